@@ -1,0 +1,44 @@
+package thread
+
+import (
+	"context"
+
+	"github.com/esthread/esthread/mapping"
+)
+
+// Feed is a thread that can tell what changed. With it, a run's work follows the change and not the
+// size of the thread.
+type Feed interface {
+	// Changes returns a page of what changed after the request's cursor. An empty cursor asks only
+	// for the present position.
+	//
+	// It names every item and link whose lookup would now give another answer: one that was written
+	// or deleted, and one whose subscription started or ended. It may name more, and may name one
+	// twice. It must not miss a transaction that began before a cursor was given and committed after.
+	Changes(ctx context.Context, request PageRequest) (ChangePage, error)
+}
+
+// ChangePage is part of a feed. Items and Links together hold at most the request's Limit.
+type ChangePage struct {
+	Items []Changed
+	Links []mapping.Link
+	// Cursor is the position after this page. It is never empty, unless Expired is set.
+	Cursor string
+	// More says that further changes are waiting.
+	More bool
+	// Expired says that the thread cannot answer for the request's cursor, because it is too old or
+	// came from another store. The channel then compares everything.
+	Expired bool
+
+	_ struct{}
+}
+
+// Changed names an item in a feed.
+type Changed struct {
+	ID string
+	// Version is the item's version after the change, if the channel sees the item. It is optional,
+	// and lets the channel pass over its own writes.
+	Version string
+
+	_ struct{}
+}

@@ -1,0 +1,75 @@
+// Package pgtest gives a test an empty database on a real PostgreSQL.
+//
+// The server is the one that ESTHREAD_TEST_POSTGRES_URL names. Without it, each test process starts
+// its own on loopback, which ends with that process however the process ends.
+package pgtest
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // Registers the driver "pgx".
+)
+
+const urlVariable = "ESTHREAD_TEST_POSTGRES_URL"
+
+var serverURL = sync.OnceValues(func() (*url.URL, error) {
+	given := os.Getenv(urlVariable)
+	if given == "" {
+		return start(context.Background())
+	}
+	address, err := url.Parse(given)
+	if err != nil || !strings.HasPrefix(address.Scheme, "postgres") {
+		return nil, errors.New(urlVariable + " is not a postgres:// URL")
+	}
+	return address, nil
+})
+
+// URL makes an empty database, which is dropped when the test ends, and returns its URL for the
+// driver "pgx".
+func URL(t testing.TB) string {
+	t.Helper()
+	server, err := serverURL()
+	if err != nil {
+		t.Fatalf("no PostgreSQL to test on: %v", err)
+	}
+	name := "esthread_" + strings.ToLower(rand.Text())
+	if err := run(t.Context(), server, "CREATE DATABASE "+name); err != nil {
+		t.Fatalf("create a PostgreSQL database: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := run(context.WithoutCancel(t.Context()), server, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
+			t.Errorf("drop the PostgreSQL database: %v", err)
+		}
+	})
+	database := *server
+	database.Path = "/" + name
+	return database.String()
+}
+
+// Open is [URL] with a pool that is closed when the test ends.
+func Open(t testing.TB) *sql.DB {
+	t.Helper()
+	db, err := sql.Open("pgx", URL(t))
+	if err != nil {
+		t.Fatalf("open the PostgreSQL database: %v", err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func run(ctx context.Context, server *url.URL, statement string) error {
+	db, err := sql.Open("pgx", server.String())
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, statement)
+	return errors.Join(err, db.Close())
+}

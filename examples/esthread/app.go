@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/esthread/esthread/adapter/connect"
+)
+
+// app is what every command is given: the streams, the environment and the general flags.
+type app struct {
+	stdin  io.Reader
+	stdout *output
+	stderr io.Writer
+	getenv func(string) string
+
+	url     string
+	caCert  string
+	thread  string
+	channel string
+	mirror  bool
+	indices string
+	shapes  string
+	json    bool
+
+	// releases run when the command has returned, last first.
+	releases []func()
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) *app {
+	return &app{stdin: stdin, stdout: &output{to: stdout}, stderr: stderr, getenv: getenv}
+}
+
+// generalFlags are accepted by every command, so that a script can pass one set to all.
+func (a *app) generalFlags() *pflag.FlagSet {
+	flags := newFlagSet()
+	flags.StringVar(&a.url, "url", "", "the server: a host, host:port, `URL` or Cloud ID (default $ELASTICSEARCH_URL)")
+	flags.StringVar(&a.caCert, "ca-cert", "", "PEM `FILE` of the certificate authority to trust")
+	flags.StringVar(&a.thread, "thread", "thread.db", "SQLite `FILE` or postgres:// URL that holds thread and ledger")
+	flags.StringVar(&a.channel, "channel", "", "the channel's `NAME`, for operations and subscriptions")
+	flags.BoolVar(&a.mirror, "mirror", false, "make the channel one-way, from the thread to the indices")
+	flags.StringVar(&a.indices, "indices", "", "the channel's indices and their shapes, as JSON or a bare `LIST`")
+	flags.StringVar(&a.shapes, "shapes", "", "JSON `FILE` that declares shapes")
+	flags.BoolVar(&a.json, "json", false, "print the report as JSON instead of a table")
+	flags.BoolP("help", "h", false, "print this help")
+	return flags
+}
+
+// connect returns a transport to the server, which is closed when the command ends.
+func (a *app) connect() (*connect.Client, error) {
+	address := cmp.Or(a.url, a.getenv("ELASTICSEARCH_URL"))
+	if address == "" {
+		return nil, usagef("no server was named: give --url, or set ELASTICSEARCH_URL")
+	}
+	client, err := connect.New(connect.Config{
+		URL:        address,
+		Username:   a.getenv("ELASTICSEARCH_USERNAME"),
+		Password:   a.getenv("ELASTICSEARCH_PASSWORD"),
+		APIKey:     a.getenv("ELASTICSEARCH_API_KEY"),
+		CACertFile: a.caCert,
+	})
+	if err != nil {
+		return nil, usageError{err}
+	}
+	a.releases = append(a.releases, client.Close)
+	return client, nil
+}
+
+// messagef prints one line to standard error.
+func (a *app) messagef(format string, arguments ...any) {
+	_, _ = fmt.Fprintln(a.stderr, "esthread:", fmt.Sprintf(format, arguments...))
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// unknownTotal makes a progress bar a spinner with a count.
+const unknownTotal = -1
+
+// progress is a bar on standard error. Where that is no terminal, its methods do nothing.
+type progress struct{ bar *progressbar.ProgressBar }
+
+// startProgress shows a bar until finish is called or the command ends.
+func (a *app) startProgress(label string, total int64) progress {
+	terminal, ok := a.stderr.(*os.File)
+	if !ok || !term.IsTerminal(int(terminal.Fd())) {
+		return progress{}
+	}
+	if total <= 0 {
+		total = unknownTotal
+	}
+	started := progress{progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(terminal),
+		progressbar.OptionSetDescription(label),
+		progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionClearOnFinish(),
+	)}
+	a.releases = append(a.releases, started.finish)
+	return started
+}
+
+func (p progress) add(count int64) {
+	if p.bar != nil {
+		_ = p.bar.Add64(count)
+	}
+}
+
+// finish takes the bar off the screen.
+func (p progress) finish() {
+	if p.bar != nil && !p.bar.IsFinished() {
+		_ = p.bar.Finish()
+	}
+}

@@ -1,0 +1,110 @@
+package mapping
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Indices lists the indices that a channel publishes, and says where the copies of a shape go. Empty
+// gives a channel that only holds subscriptions.
+type Indices []Binding
+
+// Binding ties an index to a shape.
+type Binding struct {
+	// Index is an index, an alias, a data stream, or a pattern with *.
+	Index string
+	// Shape is the shape of its documents. Empty means the name of the index.
+	Shape string
+
+	_ struct{}
+}
+
+// IsPattern reports whether the binding stands for every index that matches it.
+func (b Binding) IsPattern() bool { return strings.Contains(b.Index, "*") }
+
+// ShapeOf returns the shape of an index's documents, and whether the index is listed. Its own name in
+// the list goes before any pattern. A pattern matches a name with a leading dot only if it has one.
+func (x Indices) ShapeOf(index string) (string, bool) {
+	for _, binding := range x {
+		if binding.Index == index {
+			return cmp.Or(binding.Shape, index), true
+		}
+	}
+	for _, binding := range x {
+		hidden := strings.HasPrefix(index, ".") && !strings.HasPrefix(binding.Index, ".")
+		if binding.IsPattern() && !hidden && matchesPattern(binding.Index, index) {
+			return cmp.Or(binding.Shape, index), true
+		}
+	}
+	return "", false
+}
+
+func matchesPattern(pattern, name string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, parts[0])
+	for _, part := range parts[1 : len(parts)-1] {
+		if ok {
+			_, rest, ok = strings.Cut(rest, part)
+		}
+	}
+	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+// IndexFor returns the index for the copies of a shape, and whether the list gives it: the first that
+// is listed by name for the shape, else the shape's name made legal. It fails if that name is listed
+// for another shape.
+func (x Indices) IndexFor(shape string) (index string, listed bool, err error) {
+	for _, binding := range x {
+		if !binding.IsPattern() && cmp.Or(binding.Shape, binding.Index) == shape {
+			return binding.Index, true, nil
+		}
+	}
+	index = LegalIndexName(shape)
+	for _, binding := range x {
+		if binding.Index == index {
+			return "", false, ShapeClash(index, cmp.Or(binding.Shape, index), shape)
+		}
+	}
+	return index, false, nil
+}
+
+// ShapeClash is the error for two shapes that would share an index.
+func ShapeClash(index, first, second string) error {
+	return fmt.Errorf("shapes %q and %q clash: both would use the index %q; give each its own index in indices", first, second, index)
+}
+
+// Validate reports a name that no index can have, and an index that is listed for two shapes.
+func (x Indices) Validate() error {
+	shapes := map[string]string{}
+	for _, binding := range x {
+		if err := CheckIndexName(strings.ReplaceAll(binding.Index, "*", "x")); err != nil {
+			return fmt.Errorf("index %q: %w", binding.Index, err)
+		}
+		shape := cmp.Or(binding.Shape, binding.Index)
+		if other, listed := shapes[binding.Index]; listed && other != shape {
+			return ShapeClash(binding.Index, other, shape)
+		}
+		shapes[binding.Index] = shape
+	}
+	return nil
+}
+
+// CheckIndexName says why a name can be that of no index or alias. Upper case passes: an alias may have it.
+func CheckIndexName(name string) error {
+	switch at := strings.IndexAny(name, forbiddenInNames); {
+	case name == "" || name == "." || name == "..":
+		return errors.New("the name is empty, or only dots")
+	case at >= 0:
+		return fmt.Errorf("a name cannot contain %q", name[at])
+	case strings.ContainsAny(name[:1], "_-+"):
+		return fmt.Errorf("a name cannot begin with %q", name[0])
+	case len(name) > maxIndexNameBytes:
+		return fmt.Errorf("a name has at most %d bytes", maxIndexNameBytes)
+	case !utf8.ValidString(name):
+		return errors.New("the name is not valid UTF-8")
+	}
+	return nil
+}

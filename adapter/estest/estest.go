@@ -1,21 +1,128 @@
-// Package estest gives a test a real server.
+// Package estest gives a test, or a demonstration, a real server.
+//
+// It takes the first of these that it can have:
+//
+//  1. The server at ESTHREAD_TEST_URL.
+//  2. Elasticsearch in a container, where Docker answers.
+//  3. OpenSearch from conda-forge, installed once by micromamba, mamba or conda.
+//
+// ESTHREAD_TEST_OPENSEARCH, set to 3.5.0 or 2.19.1, passes over Docker and picks that version.
+// ESTHREAD_TEST_CACHE names the folder for the installation. A server that this package starts
+// listens on loopback only, and stops by itself even if its user is killed.
 package estest
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
 	"os"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 )
 
-// Start returns the server that the tests of a run share.
+const (
+	urlVariable     = "ESTHREAD_TEST_URL"
+	versionVariable = "ESTHREAD_TEST_OPENSEARCH"
+	cacheVariable   = "ESTHREAD_TEST_CACHE"
+
+	// setUpLimit has room for a download.
+	setUpLimit = 15 * time.Minute
+)
+
+// Start returns the server that all packages of one "go test" command share. It fails the test if
+// there can be none. The server stops when that command ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	address := os.Getenv("ESTHREAD_TEST_URL")
-	if address == "" {
-		t.Fatal("estest: set ESTHREAD_TEST_URL")
-	}
-	server, err := newServer(address)
+	server, err := sharedServer()
 	if err != nil {
-		t.Fatalf("estest: %v", err)
+		t.Fatal(err)
 	}
 	return server
 }
+
+var sharedServer = sync.OnceValues(func() (*Server, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), setUpLimit)
+	defer cancel()
+	return newProvider(nil).server(ctx, true)
+})
+
+// Options adjusts [Launch].
+type Options struct {
+	// Logger hears of the slow steps: installing and starting. Nil is silent.
+	Logger *slog.Logger
+
+	_ struct{}
+}
+
+// Launch is [Start] for a program that is not a test. The context limits only the start. The server
+// is the caller's alone, and runs until [Server.Close] or the end of the process.
+func Launch(ctx context.Context, options Options) (*Server, error) {
+	return newProvider(options.Logger).server(ctx, false)
+}
+
+// provider chooses among the ways to a server.
+type provider struct {
+	logger        *slog.Logger
+	dockerAnswers func(context.Context) bool
+}
+
+func newProvider(logger *slog.Logger) provider {
+	return provider{logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), dockerAnswers: dockerAnswers}
+}
+
+func (p provider) server(ctx context.Context, shared bool) (*Server, error) {
+	server, err := p.choose(ctx, shared)
+	if errors.Is(err, errNoInstaller) {
+		return nil, fmt.Errorf("estest: no server: set %s to a running one; or start Docker, with %s unset; or %w", urlVariable, versionVariable, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("estest: %w", err)
+	}
+	return server, nil
+}
+
+func (p provider) choose(ctx context.Context, shared bool) (*Server, error) {
+	if address := setting(urlVariable); address != "" {
+		return existing(ctx, address)
+	}
+	if setting(versionVariable) == "" && p.dockerAnswers(ctx) {
+		p.logger.InfoContext(ctx, "starting Elasticsearch in Docker", "image", image)
+		return startContainer(ctx, shared)
+	}
+	installed, err := install(ctx, p.logger)
+	if err != nil {
+		return nil, err
+	}
+	p.logger.InfoContext(ctx, "starting OpenSearch", "version", installed.version)
+	if shared {
+		return installed.sharedServer(ctx)
+	}
+	cluster, err := installed.startCluster(ctx, os.Getpid(), "private", 1)
+	if err != nil {
+		return nil, err
+	}
+	server := cluster.nodes[0].Server
+	server.stop = cluster.close
+	return server, nil
+}
+
+func existing(ctx context.Context, address string) (*Server, error) {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	server, err := newServer(address)
+	if err == nil {
+		_, err = server.send(ctx, http.MethodGet, "/", "")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the server at %s: %w", urlVariable, err)
+	}
+	return server, nil
+}
+
+func setting(variable string) string { return strings.Trim(os.Getenv(variable), " \t\r\n\"'") }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,12 +21,16 @@ const requestLimit = 5 * time.Minute
 type Server struct {
 	address *url.URL
 	client  *http.Client
+	// disposable says that the indices go with the server, which may be down when a test ends.
+	disposable bool
+	// stop is nil unless the server is the caller's to stop.
+	stop func() error
 }
 
 func newServer(address string) (*Server, error) {
 	parsed, err := url.Parse(strings.TrimRight(address, "/"))
 	if err != nil {
-		return nil, err
+		return nil, errors.New("not a URL") // The parser's error would quote a password.
 	}
 	// Without kept connections net/http never resends, and leaves no goroutine for a leak check to find.
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true}
@@ -34,6 +39,14 @@ func newServer(address string) (*Server, error) {
 
 // URL is the server's address, without a final slash.
 func (s *Server) URL() string { return s.address.String() }
+
+// Close stops a server that [Launch] started, and deletes its data. It does nothing to any other.
+func (s *Server) Close() error {
+	if s.stop == nil {
+		return nil
+	}
+	return s.stop()
+}
 
 // Perform sends a request, of whose URL only the path and the query count.
 func (s *Server) Perform(request *http.Request) (*http.Response, error) {
@@ -88,6 +101,9 @@ func (s *Server) send(ctx context.Context, method, path, body string) ([]byte, e
 func (s *Server) IndexName(t testing.TB) string {
 	t.Helper()
 	name := "test-" + strings.ToLower(rand.Text()[:16])
+	if s.disposable {
+		return name
+	}
 	t.Cleanup(func() {
 		if err := s.deleteAll(context.Background(), name); err != nil {
 			t.Errorf("estest: delete the test's indices: %v", err)

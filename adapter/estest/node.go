@@ -1,0 +1,215 @@
+package estest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	loopback     = "127.0.0.1"
+	shell        = "/bin/sh"
+	startLimit   = 5 * time.Minute
+	pollInterval = 100 * time.Millisecond
+)
+
+// Node is one server of a [Cluster]. It keeps its name, address and data when restarted.
+type Node struct {
+	*Server
+
+	cluster *Cluster
+	name    string
+	process *exec.Cmd
+}
+
+// Name is the node's name in the cluster.
+func (n *Node) Name() string { return n.name }
+
+// Stop kills the node, and waits until the others have noticed. It first takes away the node's vote,
+// so that even one remaining node is a working cluster.
+func (n *Node) Stop(t testing.TB) {
+	t.Helper()
+	n.cluster.mu.Lock()
+	defer n.cluster.mu.Unlock()
+	if n.process == nil {
+		return
+	}
+	if len(n.cluster.running()) > 1 {
+		n.Do(t, http.MethodPost, "/_cluster/voting_config_exclusions?timeout=2m&node_names="+n.name, "")
+	}
+	n.kill()
+	if err := n.cluster.awaitRunning(context.Background()); err != nil {
+		t.Fatalf("estest: stop %s: %v", n.name, err)
+	}
+}
+
+// Restart starts a stopped node, and waits until it has joined. Its shards may still be recovering.
+// If all nodes are stopped, the one that stopped last must be the first to restart.
+func (n *Node) Restart(t testing.TB) {
+	t.Helper()
+	n.cluster.mu.Lock()
+	defer n.cluster.mu.Unlock()
+	if n.process != nil {
+		t.Fatalf("estest: restart %s: it is not stopped", n.name)
+	}
+	err := n.launch()
+	if err == nil {
+		err = n.cluster.awaitRunning(context.Background())
+	}
+	if err != nil {
+		t.Fatalf("estest: restart %s: %v", n.name, err)
+	}
+	n.Do(t, http.MethodDelete, "/_cluster/voting_config_exclusions?wait_for_removal=false", "")
+}
+
+func (n *Node) path(parts ...string) string {
+	return filepath.Join(n.cluster.folder, n.name, filepath.Join(parts...))
+}
+
+const logSettings = `appender.console.type = Console
+appender.console.name = console
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = %d %p %c{1.} %m%n
+rootLogger.level = info
+rootLogger.appenderRef.console.ref = console
+`
+
+func (c *Cluster) newNode(name string, httpPort, transportPort int, seedPorts []int) (*Node, error) {
+	server, err := newServer("http://" + onLoopback(httpPort))
+	if err != nil {
+		return nil, err
+	}
+	node := &Node{Server: server, cluster: c, name: name}
+	seeds := make([]string, len(seedPorts))
+	for i, port := range seedPorts {
+		seeds[i] = onLoopback(port)
+	}
+	// JSON is YAML, and quotes the paths.
+	settings, err := json.Marshal(map[string]string{
+		"cluster.name":                          filepath.Base(c.folder),
+		"node.name":                             name,
+		"path.data":                             node.path("data"),
+		"path.logs":                             node.path("logs"),
+		"path.repo":                             node.path("snapshots"),
+		"network.host":                          loopback,
+		"http.port":                             strconv.Itoa(httpPort),
+		"transport.port":                        strconv.Itoa(transportPort),
+		"discovery.seed_hosts":                  strings.Join(seeds, ","),
+		"cluster.initial_cluster_manager_nodes": "node-0",
+		"cluster.max_shards_per_node":           "5000",
+		// Neither a nearly full disk nor garbage that awaits collection should fail a test.
+		"cluster.routing.allocation.disk.threshold_enabled": "false",
+		"indices.breaker.total.use_real_memory":             "false",
+	})
+	if err != nil {
+		return nil, err
+	}
+	return node, errors.Join(
+		os.MkdirAll(node.path("config"), 0o700),
+		os.MkdirAll(node.path("tmp"), 0o700),
+		os.WriteFile(node.path("config", "opensearch.yml"), settings, 0o600),
+		os.WriteFile(node.path("config", "log4j2.properties"), []byte(logSettings), 0o600),
+	)
+}
+
+// nodeScript becomes the command in its arguments, and kills it when standard input ends.
+const nodeScript = `
+exec 3<&0
+(read -r _ <&3; kill -s KILL 0) &
+exec "$@" </dev/null 3<&-`
+
+// launch runs Java itself: the server's own script would first start four more virtual machines.
+func (n *Node) launch() error {
+	installed := n.cluster.installed
+	command := script(nodeScript, installed.java(),
+		// These favour a quick start over peak speed.
+		"-Xms256m", "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		sandboxOption[installed.version],
+		"-Djava.awt.headless=true", "-Dfile.encoding=UTF-8", "-Djna.nosys=true", "-Dlog4j2.disable.jmx=true",
+		"-Dio.netty.noUnsafe=true", "-Dio.netty.noKeySetOptimization=true", "-Djava.locale.providers=SPI,CLDR",
+		"-Djava.io.tmpdir="+n.path("tmp"),
+		"-Dopensearch.path.home="+installed.home(),
+		"-Dopensearch.path.conf="+n.path("config"),
+		"-Dopensearch.distribution.type=tar",
+		"-cp", "lib/*", "org.opensearch.bootstrap.OpenSearch")
+	log, err := os.Create(n.logPath())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	command.Dir = installed.home()
+	command.Stdin, command.Stdout, command.Stderr = n.cluster.lifeline, log, log
+
+	user, err := serverUser(n.path())
+	if err != nil {
+		return err
+	}
+	if err := startDetached(command, user); err != nil {
+		if user != nil {
+			return fmt.Errorf("%w (OpenSearch refuses root, so the user nobody must be able to read %s)", err, installed.prefix)
+		}
+		return err
+	}
+	n.process = command
+	return nil
+}
+
+func (n *Node) kill() {
+	killGroup(n.process)
+	n.process = nil
+}
+
+func (n *Node) logPath() string { return filepath.Join(n.cluster.folder, n.name+".log") }
+
+func (n *Node) logTail() []byte {
+	log, _ := os.ReadFile(n.logPath())
+	return tail(log)
+}
+
+// account is a user other than the present one.
+type account struct{ user, group uint32 }
+
+func script(text string, arguments ...string) *exec.Cmd {
+	return exec.Command(shell, append([]string{"-c", text, "estest"}, arguments...)...) //nolint:noctx // It outlives the call.
+}
+
+func onLoopback(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
+
+// freePorts chooses below the range of outgoing connections, one of which could otherwise take a
+// port while its node is starting or stopped.
+func freePorts(ctx context.Context, count int) ([]int, error) {
+	const lowest, span = 20000, 12000
+	var ports []int
+	for _, offset := range rand.Perm(span) {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", onLoopback(lowest+offset))
+		if err != nil {
+			continue
+		}
+		_ = listener.Close()
+		if ports = append(ports, lowest+offset); len(ports) == count {
+			return ports, nil
+		}
+	}
+	return nil, errors.New("too few free ports on " + loopback)
+}
+
+// pause waits between two polls, and reports whether to go on.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pollInterval):
+		return true
+	}
+}

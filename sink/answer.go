@@ -1,0 +1,59 @@
+package sink
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/wire"
+)
+
+// take settles the entry by the server's answer, unless that asks for a later try.
+func (e *entry) take(a *answer) {
+	e.Index = cmp.Or(a.index, e.index)
+	switch {
+	case a.cause != nil:
+		e.takeRefusal(a.cause.Err(e.describe(), a.status))
+	case a.outcome == Failed:
+		e.takeRefusal(wire.Cause{}.Err(e.describe(), a.status))
+	case a.diverted:
+		e.reject(fmt.Errorf("%s: %w: it went to the failure store %q", e.describe(), ErrDiscarded, a.index))
+	case a.outcome == Noop && e.Action != Update:
+		e.reject(fmt.Errorf("%s: %w: an ingest pipeline dropped it", e.describe(), ErrDiscarded))
+	default:
+		e.succeed(a.outcome)
+		if a.primaryTerm > 0 && a.seqNo >= 0 {
+			e.SeqNo, e.PrimaryTerm, e.Version = a.seqNo, a.primaryTerm, a.version
+		}
+	}
+}
+
+func (e *entry) takeRefusal(refused *eserr.ServerError) {
+	switch refused.Status {
+	case http.StatusTooManyRequests:
+		e.Err = refused
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		e.Err, e.MaybeApplied = refused, true
+	default:
+		e.fail(refused)
+		e.BadItem = blamesItem(refused)
+		e.MaybeApplied = e.MaybeApplied || refused.Status >= http.StatusInternalServerError && !e.BadItem
+	}
+}
+
+// blamesItem tells a refusal of this document from one that any document would have met.
+func blamesItem(refused *eserr.ServerError) bool {
+	switch refused.Type {
+	case "index_not_found_exception", "index_closed_exception", "validation_exception": // The last is the shard limit.
+		return false
+	case "fail_processor_exception", "ingest_processor_exception", "script_exception":
+		return true
+	}
+	if strings.HasPrefix(refused.Reason, "no write index is defined") ||
+		strings.HasPrefix(refused.Reason, "pipeline with id") && strings.Contains(refused.Reason, "does not exist") {
+		return false
+	}
+	return refused.Status == http.StatusBadRequest || refused.Status == http.StatusNotFound || refused.Status == http.StatusConflict
+}

@@ -1,0 +1,178 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/internal/wire"
+)
+
+// NoRetries is the value of [Config.Retries] that sends nothing twice.
+const NoRetries = -1
+
+const maxWorkers = 1024
+
+// ReadBack says which conflicts are checked against the stored document, to see whether the item
+// met an earlier send of itself.
+type ReadBack uint8
+
+const (
+	// ReadBackAlways checks every conflict, because a proxy can repeat a request unseen.
+	ReadBackAlways ReadBack = iota
+	// ReadBackResent checks only items that this process sent twice. To create a document that
+	// exists is then a conflict even if the two are equal.
+	ReadBackResent
+	// ReadBackNever is for callers that read back by themselves.
+	ReadBackNever
+)
+
+// Config holds a client's settings. Only Transport is required.
+type Config struct {
+	Transport esapi.Transport
+	// BatchItems is the most items in one request. Zero means 1000.
+	BatchItems int
+	// BatchBytes is the most bytes in one request; a larger item goes alone. Zero means 2 MiB.
+	BatchBytes int
+	// MaxItemBytes fails a larger body without sending it. Zero means 100 MiB, the server's default.
+	MaxItemBytes int
+	// Workers is the most requests under way for one Write or Writer. Zero means 4.
+	Workers int
+	// Retries is the number of further tries while nothing gets through. Zero means 5; see NoRetries.
+	Retries int
+	// RetryDelay is the first pause; each later one is twice as long. Zero means 500 ms.
+	RetryDelay time.Duration
+	// RequestTimeout limits one try. Zero means 2 minutes.
+	RequestTimeout time.Duration
+	// ReadBack is ReadBackAlways by default.
+	ReadBack ReadBack
+	// Refresh makes each request's writes searchable before it returns, which is slow.
+	Refresh bool
+
+	_ struct{}
+}
+
+// Client writes to one cluster. It is safe for concurrent use and needs no closing.
+type Client struct {
+	config    Config
+	wire      *wire.Client
+	telemetry *telemetry
+	seed      maphash.Seed
+	// sizeCeiling is the request size that the server's 413 replies have taught us to stay under.
+	sizeCeiling atomic.Int64
+}
+
+// NewClient checks the settings. It sends nothing.
+func NewClient(config Config) (*Client, error) {
+	if fault := config.fault(); fault != "" {
+		return nil, fmt.Errorf("sink: %w: %s", eserr.ErrInvalid, fault)
+	}
+	config.BatchItems = cmp.Or(config.BatchItems, 1000)
+	config.BatchBytes = cmp.Or(config.BatchBytes, 2<<20)
+	config.MaxItemBytes = cmp.Or(config.MaxItemBytes, 100<<20)
+	config.Workers = cmp.Or(config.Workers, 4)
+	config.Retries = max(cmp.Or(config.Retries, 5), 0)
+	config.RetryDelay = cmp.Or(config.RetryDelay, 500*time.Millisecond)
+	config.RequestTimeout = cmp.Or(config.RequestTimeout, 2*time.Minute)
+	return newClient(config), nil
+}
+
+func newClient(config Config) *Client {
+	client := &Client{
+		config:    config,
+		wire:      &wire.Client{Transport: config.Transport, Retry: retry.Policy{Retries: config.Retries, Delay: config.RetryDelay}},
+		telemetry: newTelemetry(),
+		seed:      maphash.MakeSeed(),
+	}
+	client.sizeCeiling.Store(math.MaxInt)
+	return client
+}
+
+func (c Config) fault() string {
+	switch {
+	case c.Transport == nil:
+		return "Transport is required"
+	case c.BatchItems < 0:
+		return "BatchItems is negative"
+	case c.BatchBytes < 0:
+		return "BatchBytes is negative"
+	case c.MaxItemBytes < 0:
+		return "MaxItemBytes is negative"
+	case c.Workers < 0 || c.Workers > maxWorkers:
+		return fmt.Sprintf("Workers is %d, and must be from 1 to %d", c.Workers, maxWorkers)
+	case c.Retries < NoRetries:
+		return "Retries is negative, and not NoRetries"
+	case c.RetryDelay < 0:
+		return "RetryDelay is negative"
+	case c.RequestTimeout < 0:
+		return "RequestTimeout is negative"
+	case c.ReadBack > ReadBackNever:
+		return "ReadBack is none of its constants"
+	}
+	return ""
+}
+
+// Write sends the items and returns one result for each, in their order. Every failure, the end of
+// ctx included, is in the results. Items with the same id are applied in order.
+func (c *Client) Write(ctx context.Context, items ...Item) []Result {
+	results := make([]Result, len(items))
+	size := 0
+	for i := range items {
+		size += len(items[i].Body)
+	}
+	batches := 1 + max((len(items)-1)/c.config.BatchItems, size/c.config.BatchBytes)
+	lanes := make([][]int, min(batches, c.config.Workers))
+	for i := range items {
+		lane := c.laneOf(items[i].ID, i, len(lanes))
+		lanes[lane] = append(lanes[lane], i)
+	}
+	var group sync.WaitGroup
+	for _, positions := range lanes[1:] {
+		group.Go(func() { c.writeLane(ctx, items, positions, results) })
+	}
+	c.writeLane(ctx, items, lanes[0], results)
+	group.Wait()
+	return results
+}
+
+func (c *Client) writeLane(ctx context.Context, items []Item, positions []int, results []Result) {
+	b := newBatch()
+	defer b.release()
+	var outage error
+	for len(positions) > 0 {
+		for _, position := range positions {
+			if !b.hasRoom(&c.config, &items[position]) {
+				break
+			}
+			b.add(&items[position], c.Check(items[position]))
+		}
+		if outage == nil {
+			outage = c.deliver(ctx, b)
+		} else {
+			// Waiting out the same retries for every batch would only delay the news.
+			c.abandon(ctx, b, outage)
+		}
+		for i := range b.entries {
+			results[positions[i]] = b.entries[i].Result
+		}
+		positions = positions[len(b.entries):]
+		b.reset()
+	}
+}
+
+// laneOf keeps an id in one lane. It ignores the index, which may have several names.
+func (c *Client) laneOf(id string, serial, lanes int) int {
+	if id == "" {
+		return serial % lanes
+	}
+	return int(maphash.String(c.seed, id) % uint64(lanes)) //nolint:gosec // Below lanes.
+}

@@ -16,6 +16,8 @@ var (
 	ErrForbidden = errors.New("forbidden")
 	// ErrIndexNotFound means that a named index, alias or data stream does not exist.
 	ErrIndexNotFound = errors.New("index not found")
+	// ErrItemNotFound means that a store has no item with the given id.
+	ErrItemNotFound = errors.New("item not found")
 	// ErrIndexClosed means that an index exists but is closed.
 	ErrIndexClosed = errors.New("index is closed")
 	// ErrIncomplete means that a reply or a read lacked part of the data.

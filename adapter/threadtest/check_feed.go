@@ -1,0 +1,172 @@
+package threadtest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/mapping"
+)
+
+// overtakeTime is how long a transaction is held open for another to pass it. A store that makes
+// the other wait passes the check after this time.
+const overtakeTime = 300 * time.Millisecond
+
+// follower reads a feed and gathers what it names.
+type follower struct {
+	probe    *threadProbe
+	cursor   string
+	versions map[string]string
+	links    map[mapping.Link]bool
+}
+
+func (p *threadProbe) follow() *follower {
+	f := &follower{probe: p, versions: map[string]string{}, links: map[mapping.Link]bool{}}
+	f.catchUp()
+	expect(len(f.versions)+len(f.links) == 0, "Changes with an empty cursor named changes, want only the position")
+	return f
+}
+
+func (f *follower) catchUp() {
+	for count, more := 1, true; more; count++ {
+		page, err := f.probe.feed.Changes(f.probe.ctx, thread.PageRequest{Cursor: f.cursor, Limit: pageSize})
+		succeed("Changes", err)
+		expect(!page.Expired, "Changes calls its own new cursor %q expired", f.cursor)
+		expect(page.Cursor != "", "Changes gave no cursor")
+		size := len(page.Items) + len(page.Links)
+		expect(size <= pageSize, "Changes gave %d entries for a limit of %d", size, pageSize)
+		expect(count < mostPages, "Changes has not ended after %d pages", count)
+		for _, changed := range page.Items {
+			f.versions[changed.ID] = changed.Version
+		}
+		for _, link := range page.Links {
+			f.links[link] = true
+		}
+		f.cursor, more = page.Cursor, page.More
+	}
+}
+
+// expectNamed catches up, checks what the feed has named since the last call, and forgets it.
+func (f *follower) expectNamed(after string, ids []string, links ...mapping.Link) {
+	f.catchUp()
+	for i, lookup := range f.probe.get(ids...) {
+		version, named := f.versions[ids[i]]
+		expect(named, "after %s the feed does not name %q, only %q", after, ids[i], slices.Sorted(maps.Keys(f.versions)))
+		expect(version == "" || version == lookup.Item.Version,
+			"after %s the feed last gave %q the version %q, and Get gives %q", after, ids[i], version, lookup.Item.Version)
+	}
+	for _, link := range links {
+		expect(f.links[link], "after %s the feed does not name the link %q", after, link)
+	}
+	clear(f.versions)
+	clear(f.links)
+}
+
+func (p *threadProbe) checkFeed() {
+	f := p.follow()
+	start := f.cursor
+	ids := numbered("fed", 3*pageSize+1)
+	p.putIDs(ids...)
+	f.expectNamed("puts", ids)
+	f.cursor = start
+	f.expectNamed("going back to an earlier cursor", ids)
+	p.put(p.item(ids[0], 1))
+	f.expectNamed("an edit", ids[:1])
+	p.delete(ids[0])
+	f.expectNamed("a delete", ids[:1])
+	if p.writer == nil {
+		return
+	}
+	// One transaction that is larger than a page.
+	changes := []thread.Change{{After: new(p.item(ids[0], 2))}, {Before: new(p.read(ids[1]))}}
+	for _, id := range ids[2:] {
+		changes = append(changes, thread.Change{Before: new(p.read(id)), After: new(p.item(id, 2))})
+	}
+	p.apply(changes...)
+	f.expectNamed("Apply", ids)
+}
+
+func (p *threadProbe) checkFeedOfLinks() {
+	p.putIDs("hub", "from", "to")
+	links := []mapping.Link{linkOf("from", "to"), linkOf("from", "hub"), linkOf("hub", "to"), linkOf("hub", "hub")}
+	f := p.follow()
+	p.link(links...)
+	f.expectNamed("adding links", nil, links...)
+	p.unlink(links[0])
+	f.expectNamed("removing a link", nil, links[0])
+	p.delete("hub")
+	f.expectNamed("deleting a linked item", []string{"hub"}, links[1:]...)
+}
+
+func (p *threadProbe) checkFeedOfSubscriptions() {
+	const id = "passing"
+	p.putIDs(id, "to")
+	var links []mapping.Link
+	if p.linker != nil {
+		links = append(links, linkOf(id, "to"))
+		p.link(links...)
+	}
+	f := p.follow()
+	p.put(p.foreignItem(id, 0))
+	f.expectNamed("a change of owner", []string{id}, links...)
+	p.subscribe(id)
+	f.expectNamed("starting a subscription", []string{id}, links...)
+	p.unsubscribe(id)
+	f.expectNamed("ending a subscription", []string{id}, links...)
+}
+
+func (p *threadProbe) checkForeignCursor() {
+	page, err := p.feed.Changes(p.ctx, thread.PageRequest{Cursor: "a cursor of another store", Limit: pageSize})
+	succeed("Changes", err)
+	expect(page.Expired, "Changes does not call a cursor that it never gave expired")
+}
+
+func (p *threadProbe) checkFeedDuringWrites() {
+	const each = 15
+	f := p.follow()
+	ids := numbered("racing", workers*each)
+	var finished atomic.Int32
+	together(workers+1, func(worker int) {
+		if worker < workers {
+			defer finished.Add(1)
+			p.putIDs(ids[worker*each:][:each]...)
+			return
+		}
+		for finished.Load() < workers {
+			f.catchUp()
+			time.Sleep(time.Millisecond)
+		}
+	})
+	f.expectNamed(fmt.Sprintf("%d writers at once", workers), ids)
+}
+
+func (p *threadProbe) checkLateCommit() {
+	f := p.follow()
+	begun, overtaken := make(chan struct{}), make(chan struct{})
+	begin := sync.OnceFunc(func() { close(begun) })
+	together(2, func(worker int) {
+		if worker == 1 {
+			defer close(overtaken)
+			<-begun
+			p.putIDs("early")
+			f.catchUp()
+			return
+		}
+		defer begin()
+		waited := false
+		succeed("Host.PutLate", p.host.PutLate(p.ctx, p.item("late", 0), func() {
+			waited = true
+			begin()
+			select {
+			case <-overtaken:
+			case <-time.After(overtakeTime):
+			}
+		}))
+		expect(waited, "Host.PutLate did not call wait")
+	})
+	f.expectNamed("a transaction that began first and committed last", []string{"early", "late"})
+}

@@ -20,6 +20,8 @@ var (
 	ErrItemNotFound = errors.New("item not found")
 	// ErrIndexClosed means that an index exists but is closed.
 	ErrIndexClosed = errors.New("index is closed")
+	// ErrIndexChanged means that an index was replaced or altered in a way that a read under way cannot follow.
+	ErrIndexChanged = errors.New("index changed")
 	// ErrIncomplete means that a reply or a read lacked part of the data.
 	ErrIncomplete = errors.New("incomplete reply")
 	// ErrTooLarge means that a request, reply or value is past a stated limit.

@@ -39,7 +39,7 @@ type Reply struct {
 }
 
 // Send tries a request once, and reads the reply into buf, which may be nil. A status outside 2xx
-// is an [*eserr.ServerError]. Errors begin with operation.
+// is an [*eserr.ServerError]. Errors begin with operation, and come with as much of the body as was read.
 func (c *Client) Send(ctx context.Context, operation string, request esapi.Request, buf []byte) (Reply, error) {
 	response, err := request.Do(ctx, c.Transport)
 	if err != nil {
@@ -53,10 +53,10 @@ func (c *Client) Send(ctx context.Context, operation string, request esapi.Reque
 	limit := cmp.Or(c.MaxReply, DefaultMaxReply)
 	body := bytes.NewBuffer(buf[:0])
 	if _, err := body.ReadFrom(io.LimitReader(response.Body, limit+1)); err != nil {
-		return Reply{}, transportFailure(ctx, operation, fmt.Errorf("%w: %w", eserr.ErrIncomplete, err))
+		return Reply{Body: body.Bytes()}, transportFailure(ctx, operation, fmt.Errorf("%w: %w", eserr.ErrIncomplete, err))
 	}
 	if int64(body.Len()) > limit {
-		return Reply{}, fmt.Errorf("%s: the reply is %w: the limit is %d bytes", operation, eserr.ErrTooLarge, limit)
+		return Reply{Body: body.Bytes()}, fmt.Errorf("%s: the reply is %w: the limit is %d bytes", operation, eserr.ErrTooLarge, limit)
 	}
 	reply := Reply{Header: response.Header, Body: body.Bytes()}
 	if response.StatusCode/100 != 2 {

@@ -45,7 +45,7 @@ func Transient(err error) bool {
 		return false
 	}
 	if _, ok := errors.AsType[*TransportError](err); ok {
-		return !wrongAddress(err)
+		return !wrongAddress(err) && !errors.Is(err, eserr.ErrInvalid)
 	}
 	return errors.Is(err, eserr.ErrIncomplete)
 }

@@ -1,0 +1,269 @@
+package catalog
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/internal/wire"
+)
+
+// Closed indices are included so that they can be reported; left out, they would look empty.
+const openAndClosed = "open,closed"
+
+// Listing is what an expression matches, before aliases and data streams are followed.
+type Listing struct {
+	Indices []struct {
+		Name       string   `json:"name"`
+		Attributes []string `json:"attributes"`
+	} `json:"indices"`
+	Aliases []struct {
+		Name    string   `json:"name"`
+		Indices []string `json:"indices"`
+	} `json:"aliases"`
+	DataStreams []struct {
+		Name    string   `json:"name"`
+		Indices []string `json:"backing_indices"`
+	} `json:"data_streams"`
+}
+
+// List gives the indices, aliases and data streams that an expression matches.
+func List(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
+	return wire.Call[Listing](ctx, client, lookUp(expression), func() esapi.Request {
+		return esapi.IndicesResolveIndexRequest{Name: wire.Names(expression), ExpandWildcards: openAndClosed}
+	})
+}
+
+type settings struct {
+	UUID            string `json:"index.uuid"`
+	HistoryUUID     string `json:"index.history.uuid"`
+	Shards          string `json:"index.number_of_shards"`
+	Closed          string `json:"index.verified_before_close"`
+	NoSeqNo         string `json:"index.disable_sequence_numbers"`
+	DefaultPipeline string `json:"index.default_pipeline"`
+	FinalPipeline   string `json:"index.final_pipeline"`
+	Mode            string `json:"index.mode"`
+	SourceMode      string `json:"index.mapping.source.mode"`
+	DerivedSource   string `json:"index.derived_source.enabled"`
+	ExcludeVectors  string `json:"index.mapping.exclude_source_vectors"`
+}
+
+type alias struct {
+	Filter        json.RawMessage `json:"filter"`
+	IndexRouting  string          `json:"index_routing"`
+	SearchRouting string          `json:"search_routing"`
+}
+
+type field struct {
+	Type       string           `json:"type"`
+	Properties map[string]field `json:"properties"`
+}
+
+func hasVector(fields map[string]field) bool {
+	for _, f := range fields {
+		if isVector(f.Type) || hasVector(f.Properties) {
+			return true
+		}
+	}
+	return false
+}
+
+type metadata struct {
+	Aliases    map[string]alias `json:"aliases"`
+	DataStream string           `json:"data_stream"`
+	Settings   settings         `json:"settings"`
+	Mappings   struct {
+		Source struct {
+			Enabled  *bool    `json:"enabled"`
+			Includes []string `json:"includes"`
+			Excludes []string `json:"excludes"`
+			Mode     string   `json:"mode"`
+		} `json:"_source"`
+		Properties map[string]field `json:"properties"`
+	} `json:"mappings"`
+}
+
+func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, name string) (Target, error) {
+	all, err := wire.Call[map[string]metadata](ctx, client, lookUp(name), func() esapi.Request {
+		return esapi.IndicesGetRequest{Index: wire.Names(name), ExpandWildcards: openAndClosed, FlatSettings: new(true)}
+	})
+	if err != nil {
+		return Target{}, err
+	}
+	target := Target{Name: name, Kind: KindIndex}
+	var listing Listing
+	if _, concrete := all[name]; !concrete {
+		if listing, err = List(ctx, client, name); err != nil {
+			return Target{}, err
+		}
+		target.Kind = listing.kind(name)
+	}
+	if !server.OpenSearch {
+		if err := addDefaults(ctx, client, name, all); err != nil {
+			return Target{}, err
+		}
+	}
+	paths := listing.paths()
+	for indexName, meta := range all {
+		index := meta.index(indexName, server)
+		if target.Kind != KindIndex {
+			target.restrict(&index, meta, paths[indexName])
+		}
+		target.Indices = append(target.Indices, index)
+	}
+	return target, nil
+}
+
+func (l Listing) kind(name string) Kind {
+	switch {
+	case isPattern(name):
+		return KindPattern
+	case len(l.DataStreams) > 0:
+		return KindDataStream
+	}
+	return KindAlias
+}
+
+// path says how an expression reaches an index.
+type path struct {
+	whole   bool
+	aliases []string
+}
+
+func (l Listing) paths() map[string]path {
+	paths := map[string]path{}
+	for _, a := range l.Aliases {
+		for _, index := range a.Indices {
+			paths[index] = path{aliases: append(paths[index].aliases, a.Name)}
+		}
+	}
+	for _, index := range l.Indices {
+		paths[index.Name] = path{whole: true}
+	}
+	for _, stream := range l.DataStreams {
+		for _, index := range stream.Indices {
+			paths[index] = path{whole: true}
+		}
+	}
+	return paths
+}
+
+// restrict records the aliases that hide part of an index. As on the server, one way in that hides
+// nothing opens all of it.
+func (t *Target) restrict(index *Index, meta metadata, p path) {
+	if p.whole {
+		return
+	}
+	if len(p.aliases) == 0 {
+		index.Via = []string{t.Name}
+		return
+	}
+	slices.Sort(p.aliases)
+	var scope []byte
+	open := false
+	for _, name := range p.aliases {
+		// A data stream's alias is not shown on its indices, and may have a filter.
+		a, shown := meta.Aliases[name]
+		t.Filtered = t.Filtered || a.Filter != nil
+		t.Routed = t.Routed || a.IndexRouting != "" || a.SearchRouting != ""
+		open = open || shown && a.Filter == nil && a.SearchRouting == ""
+		scope = fmt.Appendf(scope, "%q%q", a.Filter, a.SearchRouting)
+	}
+	if !open {
+		sum := sha256.Sum256(scope)
+		index.Via, index.Scope = p.aliases, hex.EncodeToString(sum[:8])
+	}
+}
+
+func (m metadata) index(name string, server wire.Server) Index {
+	s, source := m.Settings, m.Mappings.Source
+	mode := strings.ToLower(source.Mode)
+	if mode == "" {
+		mode = strings.ToLower(s.SourceMode)
+	}
+	runs := func(pipeline string) bool { return pipeline != "" && pipeline != "_none" }
+	index := Index{
+		Name:            name,
+		UUID:            s.UUID,
+		HistoryUUID:     s.HistoryUUID,
+		Closed:          s.Closed == "true",
+		Aliases:         slices.Sorted(maps.Keys(m.Aliases)),
+		DataStream:      m.DataStream,
+		NoSeqNo:         s.NoSeqNo == "true",
+		Pipeline:        runs(s.DefaultPipeline) || runs(s.FinalPipeline),
+		SourceDisabled:  mode == "disabled" || source.Enabled != nil && !*source.Enabled,
+		SourceFiltered:  len(source.Includes)+len(source.Excludes) > 0,
+		SourceSynthetic: mode == "synthetic" || s.DerivedSource == "true" || mode == "" && (s.Mode == "logsdb" || s.Mode == "time_series"),
+		VectorsExcluded: hasVector(m.Mappings.Properties) && (s.ExcludeVectors == "true" || server.Serverless && s.ExcludeVectors == ""),
+	}
+	if !server.Serverless {
+		index.Shards, _ = strconv.Atoi(s.Shards)
+	}
+	return index
+}
+
+type indexSettings struct {
+	Settings json.RawMessage `json:"settings"`
+	Defaults json.RawMessage `json:"defaults"`
+}
+
+// addDefaults fills in the settings whose default depends on an index's mode and age. All defaults
+// together are some 10 KB an index, so these few are asked for apart, and only where they can matter.
+func addDefaults(ctx context.Context, client *wire.Client, name string, all map[string]metadata) error {
+	needed := false
+	for _, meta := range all {
+		needed = needed || meta.Settings.Mode != "" && meta.Settings.Mode != "standard" || hasVector(meta.Mappings.Properties)
+	}
+	if !needed {
+		return nil
+	}
+	reply, err := wire.Call[map[string]indexSettings](ctx, client, lookUp(name), func() esapi.Request {
+		return esapi.IndicesGetSettingsRequest{
+			Index:           wire.Names(name),
+			Name:            []string{"index.disable_sequence_numbers", "index.mapping.source.mode", "index.mapping.exclude_source_vectors"},
+			ExpandWildcards: openAndClosed,
+			FlatSettings:    new(true),
+			IncludeDefaults: new(true),
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for index, meta := range all {
+		for _, layer := range []json.RawMessage{reply[index].Defaults, reply[index].Settings} {
+			if layer == nil {
+				continue
+			}
+			if err := json.Unmarshal(layer, &meta.Settings); err != nil {
+				return wire.Malformed(lookUp(name), err)
+			}
+		}
+		all[index] = meta
+	}
+	return nil
+}
+
+// Identity tells one life of an index from another.
+type Identity struct{ UUID, HistoryUUID string }
+
+// Identities gives the identity of each index that an expression now leads to.
+func Identities(ctx context.Context, client *wire.Client, expression string) (map[string]Identity, error) {
+	reply, err := wire.Call[map[string]metadata](ctx, client, lookUp(expression), func() esapi.Request {
+		return esapi.IndicesGetSettingsRequest{
+			Index: wire.Names(expression), Name: []string{"index.uuid", "index.history.uuid"}, FlatSettings: new(true),
+		}
+	})
+	identities := make(map[string]Identity, len(reply))
+	for name, meta := range reply {
+		identities[name] = Identity{meta.Settings.UUID, meta.Settings.HistoryUUID}
+	}
+	return identities, err
+}

@@ -1,0 +1,217 @@
+package source_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/source"
+)
+
+func (f *fixture) checkpoint(name string) source.Checkpoint {
+	f.t.Helper()
+	checkpoint, err := f.reader(0).Checkpoint(f.t.Context(), name)
+	require.NoError(f.t, err)
+	return roundTrip(f.t, checkpoint)
+}
+
+func (f *fixture) changes(since, until source.Checkpoint) source.Changes {
+	f.t.Helper()
+	changes, err := f.reader(0).Changes(f.t.Context(), since, until)
+	require.NoError(f.t, err)
+	return changes
+}
+
+func (f *fixture) changed(since, until source.Checkpoint) []source.Hit {
+	f.t.Helper()
+	hits, err := f.read(f.builder("").PageSize(7).Partitions(roundTrip(f.t, f.changes(since, until).Partitions)))
+	require.NoError(f.t, err)
+	return hits
+}
+
+func (f *fixture) changedIDs(since, until source.Checkpoint) []string {
+	f.t.Helper()
+	return idsOf(f.changed(since, until))
+}
+
+func (f *fixture) countAt(at source.Checkpoint) map[string]int64 {
+	f.t.Helper()
+	counts, err := f.reader(0).CountAt(f.t.Context(), at)
+	require.NoError(f.t, err)
+	return counts
+}
+
+func TestChanges(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 3, 40)
+	f.do("PUT", "/"+f.index+"/_settings", `{"refresh_interval":-1,"number_of_replicas":1}`)
+	first := f.checkpoint(f.index)
+	assert.Empty(t, first.Unavailable())
+	assert.Equal(t, "there is no earlier checkpoint", f.changes(source.Checkpoint{}, first).Full)
+	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, first))
+	assert.True(t, f.changes(first, f.checkpoint(f.index)).None())
+
+	f.do("PUT", "/"+f.index+"/_doc/7", `{"n":70}`)
+	f.do("PUT", "/"+f.index+"/_doc/new", `{}`)
+	second := f.checkpoint(f.index)
+	f.do("PUT", "/"+f.index+"/_doc/late?refresh=true", `{}`)
+	assert.Empty(t, f.changes(first, second).Full)
+	assert.ElementsMatch(t, []string{"7", "new"}, f.changedIDs(first, second))
+	assert.Equal(t, map[string]int64{f.index: 41}, f.countAt(second))
+
+	third := f.checkpoint(f.index)
+	assert.Equal(t, []string{"late"}, f.changedIDs(second, third))
+	f.do("DELETE", "/"+f.index+"/_doc/3", "")
+	fourth := f.checkpoint(f.index)
+	assert.False(t, f.changes(third, fourth).None(), "a delete is a write")
+	assert.Empty(t, f.changedIDs(third, fourth))
+	assert.Equal(t, map[string]int64{f.index: 41}, f.countAt(fourth))
+	assert.Contains(t, f.changes(fourth, first).Full, "went back to an earlier state")
+}
+
+func TestAnAcknowledgedWriteIsNotPutOff(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 5)
+	f.proxy.SetHook(func(c *faultproxy.Call) {
+		if c.Is("GET", "/_stats") {
+			reply := c.Forward()
+			reply.Body = regexp.MustCompile(`"global_checkpoint":\d+`).ReplaceAll(reply.Body, []byte(`"global_checkpoint":2`))
+		}
+	})
+	trailing := f.checkpoint(f.index)
+	f.proxy.SetHook(nil)
+	assert.Equal(t, f.ids, f.changedIDs(source.Checkpoint{}, trailing))
+	assert.Equal(t, []string{"3", "4"}, f.changedIDs(trailing, f.checkpoint(f.index)))
+}
+
+func TestChangesMissNothingUnderConcurrentWrites(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 0)
+	f.do("PUT", "/"+f.index+"/_settings", `{"refresh_interval":-1}`)
+	const writers, writes = 3, 60
+	finished := make(chan struct{}, writers)
+	for writer := range writers {
+		go func() {
+			defer func() { finished <- struct{}{} }()
+			for n := range writes {
+				f.do("PUT", fmt.Sprintf("/%s/_doc/%d", f.index, (n*7+writer)%50), fmt.Sprintf(`{"n":%d}`, n*writers+writer))
+			}
+		}()
+	}
+	replica := map[string]string{}
+	var since source.Checkpoint
+	for last := false; !last; {
+		last = len(finished) == writers
+		until := f.checkpoint(f.index)
+		for _, hit := range f.changed(since, until) {
+			replica[hit.ID] = string(hit.Source)
+		}
+		since = until
+	}
+	hits, err := f.read(f.builder(""))
+	require.NoError(t, err)
+	require.Len(t, hits, 50)
+	for _, hit := range hits {
+		assert.Equal(t, string(hit.Source), replica[hit.ID])
+	}
+}
+
+func TestChangesThroughAnAlias(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 10)
+	alias, second := f.index+"-even", f.index+"-b"
+	const even = `{"filter":{"term":{"parity":"even"}}}`
+	f.alias(f.index, alias, even)
+	first := f.checkpoint(alias)
+
+	f.create(second, 3)
+	f.fill(second, 20, 26)
+	f.fill(f.index, 10, 12)
+	f.alias(second, alias, even)
+	grown := f.checkpoint(alias)
+	assert.Empty(t, f.changes(first, grown).Full)
+	assert.ElementsMatch(t, []string{"10", "20", "22", "24"}, f.changedIDs(first, grown))
+	assert.Equal(t, map[string]int64{f.index: 6, second: 3}, f.countAt(grown))
+
+	f.alias(second, alias, `{"filter":{"term":{"parity":"odd"}}}`)
+	assert.Contains(t, f.changes(grown, f.checkpoint(alias)).Full, "filter or routing")
+
+	f.do("DELETE", "/"+second+"/_alias/"+alias, "")
+	shrunk := f.checkpoint(alias)
+	assert.Contains(t, f.changes(grown, shrunk).Full, second+`" is gone`)
+	assert.ElementsMatch(t, numbers(0, 12, 2), f.changedIDs(grown, shrunk))
+	assert.Contains(t, f.changes(shrunk, f.checkpoint(f.index)).Full, "checkpoint is of")
+	_, err := f.reader(0).CountAt(t.Context(), grown)
+	require.ErrorIs(t, err, eserr.ErrIndexChanged)
+}
+
+func TestChangesNoticeAnotherLifeOfTheIndex(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 3)
+	before := f.checkpoint(f.index)
+
+	// A restore needs a snapshot repository on the server's disk, so its one trace is played in.
+	f.proxy.SetHook(func(c *faultproxy.Call) {
+		if c.Method == "GET" && !c.Is("GET", "/_stats") {
+			rewrite(c, `"index.uuid":`, `"index.history.uuid":"restored","index.uuid":`)
+		}
+	})
+	restored := f.checkpoint(f.index)
+	assert.Contains(t, f.changes(before, restored).Full, "restored from a snapshot")
+	assert.Equal(t, f.ids, f.changedIDs(before, restored))
+	f.proxy.SetHook(nil)
+
+	f.do("DELETE", "/"+f.index, "")
+	_, err := f.reader(0).Checkpoint(t.Context(), f.index)
+	require.ErrorIs(t, err, eserr.ErrIndexNotFound)
+	f.create(f.index, 1)
+	again := f.fill(f.index, 10, 13)
+	after := f.checkpoint(f.index)
+	assert.Contains(t, f.changes(before, after).Full, "deleted and created again")
+	assert.Equal(t, again, f.changedIDs(before, after))
+	_, err = f.reader(0).CountAt(t.Context(), before)
+	require.ErrorIs(t, err, eserr.ErrIndexChanged)
+}
+
+func TestChangesFallBackWithoutRights(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 6)
+	before := f.checkpoint(f.index)
+	for path, privilege := range map[string]string{"/_stats": "monitor", "/_refresh": "maintenance"} {
+		f.proxy.SetHook(func(c *faultproxy.Call) {
+			if c.Is("", path) {
+				refuse(c, 403, "security_exception")
+			}
+		})
+		now := f.checkpoint(f.index)
+		require.Contains(t, now.Unavailable(), privilege)
+		assert.Equal(t, now.Unavailable(), f.changes(before, now).Full)
+		assert.Equal(t, now.Unavailable(), f.changes(now, before).Full)
+		assert.ElementsMatch(t, f.ids, f.changedIDs(before, now))
+		_, err := f.reader(0).CountAt(t.Context(), now)
+		require.ErrorContains(t, err, privilege)
+	}
+}
+
+func TestACheckpointNeedsEveryPrimary(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 6)
+	for path, fault := range map[string][2]string{
+		"/_stats":   {`"primary":true`, `"primary":false`},
+		"/_refresh": {`"successful":2`, `"successful":1`},
+	} {
+		f.proxy.SetHook(func(c *faultproxy.Call) {
+			if strings.Contains(c.Path, path) {
+				rewrite(c, fault[0], fault[1])
+			}
+		})
+		_, err := f.reader(0).Checkpoint(t.Context(), f.index)
+		require.ErrorIs(t, err, eserr.ErrIncomplete, path)
+	}
+}

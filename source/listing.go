@@ -1,0 +1,188 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/wire"
+)
+
+// Kind is what a name denotes.
+type Kind string
+
+// The kinds of name.
+const (
+	KindIndex      Kind = "index"
+	KindAlias      Kind = "alias"
+	KindDataStream Kind = "data stream"
+)
+
+// IndexInfo describes an index, alias or data stream.
+type IndexInfo struct {
+	Name   string `json:"name"`
+	Kind   Kind   `json:"kind"`
+	Closed bool   `json:"closed,omitempty"`
+	// Indices holds what is behind an alias or data stream.
+	Indices []string `json:"indices,omitempty"`
+
+	_ struct{}
+}
+
+// Indices lists what matches a pattern, by name; an empty pattern matches all that is not hidden. A
+// user who may only search sees no aliases and no closed indices.
+func (r *Reader) Indices(ctx context.Context, pattern string) ([]IndexInfo, error) {
+	pattern = cmp.Or(pattern, "*")
+	if err := catalog.CheckName(pattern); err != nil {
+		return nil, err
+	}
+	infos, err := r.listIndices(ctx, pattern)
+	if errors.Is(err, eserr.ErrForbidden) {
+		r.logger.InfoContext(ctx, "the user may not see metadata, so aliases and closed indices are not listed")
+		infos, err = r.listSearchable(ctx, pattern)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(infos) == 0 && pattern != "_all" && !strings.Contains(pattern, "*") {
+		return nil, fmt.Errorf("list %q: %w", pattern, eserr.ErrIndexNotFound)
+	}
+	slices.SortFunc(infos, func(a, b IndexInfo) int { return strings.Compare(a.Name, b.Name) })
+	return infos, nil
+}
+
+func (r *Reader) listIndices(ctx context.Context, pattern string) ([]IndexInfo, error) {
+	listing, err := catalog.List(ctx, r.client, pattern)
+	var infos []IndexInfo
+	for _, index := range listing.Indices {
+		infos = append(infos, IndexInfo{Name: index.Name, Kind: KindIndex, Closed: slices.Contains(index.Attributes, "closed")})
+	}
+	for _, alias := range listing.Aliases {
+		infos = append(infos, IndexInfo{Name: alias.Name, Kind: KindAlias, Indices: alias.Indices})
+	}
+	for _, stream := range listing.DataStreams {
+		infos = append(infos, IndexInfo{Name: stream.Name, Kind: KindDataStream, Indices: stream.Indices})
+	}
+	return infos, err
+}
+
+func (r *Reader) listSearchable(ctx context.Context, pattern string) ([]IndexInfo, error) {
+	caps, err := catalog.FieldCaps(ctx, r.client, pattern, "_id")
+	var infos []IndexInfo
+	streams := map[string][]string{}
+	for _, index := range caps.Indices {
+		if stream := catalog.StreamOf(index); stream != "" {
+			streams[stream] = append(streams[stream], index)
+		} else {
+			infos = append(infos, IndexInfo{Name: index, Kind: KindIndex})
+		}
+	}
+	for stream, indices := range streams {
+		infos = append(infos, IndexInfo{Name: stream, Kind: KindDataStream, Indices: indices})
+	}
+	return infos, err
+}
+
+// Field is a field of a mapping.
+type Field struct {
+	// Name is the path, with dots.
+	Name string `json:"name"`
+	// Type is the server's name for it, such as keyword, geo_point or object.
+	Type string `json:"type"`
+	// Derived marks a field that can be searched but is not in _source: a multi-field such as
+	// title.keyword, a field alias or a runtime field.
+	Derived bool `json:"derived,omitempty"`
+
+	_ struct{}
+}
+
+// Schema lists the fields of an index, alias, data stream or wildcard, by name. A field that has
+// different types in different indices is listed once for each.
+func (r *Reader) Schema(ctx context.Context, name string) ([]Field, error) {
+	if err := catalog.CheckName(name); err != nil {
+		return nil, err
+	}
+	fields, indices, err := r.mappedFields(ctx, name)
+	if errors.Is(err, eserr.ErrForbidden) {
+		r.logger.InfoContext(ctx, "the user may not see mappings, so types are given by family", "index", name)
+		fields, indices, err = r.searchableFields(ctx, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if indices == 0 {
+		return nil, fmt.Errorf("list the fields of %q: %w", name, eserr.ErrIndexNotFound)
+	}
+	// Where a field is stored in one index and derived in another, the stored one comes first and stays.
+	slices.SortFunc(fields, func(a, b Field) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Type, b.Type), rank(a.Derived)-rank(b.Derived))
+	})
+	return slices.CompactFunc(fields, func(a, b Field) bool { return a.Name == b.Name && a.Type == b.Type }), nil
+}
+
+func rank(derived bool) int {
+	if derived {
+		return 1
+	}
+	return 0
+}
+
+type mappedField struct {
+	Type       string                 `json:"type"`
+	Properties map[string]mappedField `json:"properties"`
+	Fields     map[string]mappedField `json:"fields"`
+}
+
+func appendFields(fields []Field, prefix string, mapped map[string]mappedField, derived bool) []Field {
+	for name, m := range mapped {
+		field := Field{Name: prefix + name, Type: cmp.Or(m.Type, "object"), Derived: derived || m.Type == "alias"}
+		fields = appendFields(append(fields, field), field.Name+".", m.Properties, derived)
+		fields = appendFields(fields, field.Name+".", m.Fields, true)
+	}
+	return fields
+}
+
+func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
+	type index struct {
+		Mappings struct {
+			Properties map[string]mappedField `json:"properties"`
+			Runtime    map[string]mappedField `json:"runtime"`
+			Derived    map[string]mappedField `json:"derived"`
+		} `json:"mappings"`
+	}
+	reply, err := wire.Call[map[string]index](ctx, r.client, fmt.Sprintf("list the fields of %q", name), func() esapi.Request {
+		return esapi.IndicesGetMappingRequest{Index: wire.Names(name), ExpandWildcards: "open,closed"}
+	})
+	for _, index := range reply {
+		fields = appendFields(fields, "", index.Mappings.Properties, false)
+		fields = appendFields(fields, "", index.Mappings.Runtime, true)
+		fields = appendFields(fields, "", index.Mappings.Derived, true)
+	}
+	return fields, len(reply), err
+}
+
+func (r *Reader) searchableFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
+	caps, err := catalog.FieldCaps(ctx, r.client, name, "*")
+	for path, types := range caps.Fields {
+		derived := false
+		if dot := strings.LastIndex(path, "."); dot >= 0 {
+			parent := caps.Fields[path[:dot]]
+			_, object := parent["object"]
+			_, nested := parent["nested"]
+			derived = parent != nil && !object && !nested
+		}
+		for fieldType, about := range types {
+			if !about.Metadata && !strings.HasPrefix(fieldType, "_") && path != "_doc_count" {
+				fields = append(fields, Field{Name: path, Type: fieldType, Derived: derived})
+			}
+		}
+	}
+	return fields, len(caps.Indices), err
+}

@@ -42,75 +42,105 @@ type FlattenOptions struct {
 // Flatten turns a document into attributes, which share its memory. In their names, a key's own
 // backslashes, dots and braces have a backslash before them, as has a top-level key that equals
 // [JSONAttribute].
-func Flatten(document json.RawMessage, options FlattenOptions) (Attributes, error) {
+func Flatten(document json.RawMessage, options FlattenOptions) (Object, error) {
 	if options.Mode < AllLevels || options.Mode > OneLevel {
 		return nil, fmt.Errorf("%w: unknown flattening mode %d", eserr.ErrInvalid, options.Mode)
 	}
-	f := flattener{document: document, mode: options.Mode}
-	var name []byte
-	err := scanDocument(document, func(decoder *jsontext.Decoder) error {
-		key, err := decoder.ReadValue()
-		if err != nil {
-			return err
-		}
-		if name = appendEscapedKey(name[:0], key); string(name) == JSONAttribute {
-			name = append(name[:0], escapedJSONAttribute...)
-		}
-		return f.value(decoder, name)
-	})
+	fields, err := ParseDocument(document)
 	if err != nil {
 		return nil, err
 	}
+	f := flattener{mode: options.Mode, attributes: make(Object, 0, len(fields))}
+	var name []byte
+	for _, field := range fields {
+		switch {
+		case field.spelling != nil:
+			name = appendEscapedKey(name[:0], field.spelling)
+		case field.Name == JSONAttribute:
+			name = append(name[:0], escapedJSONAttribute...)
+		default:
+			name = appendEscapedText(name[:0], []byte(field.Name))
+		}
+		if err := f.field(name, field.Value); err != nil {
+			return nil, err
+		}
+	}
 	if options.KeepJSON {
-		f.attributes = append(f.attributes, Attribute{Name: JSONAttribute, Value: quoteJSONText(document)})
+		f.attributes = append(f.attributes, Member{Name: JSONAttribute, Value: quoteJSONText(document)})
 	}
 	return f.attributes, nil
 }
 
 type flattener struct {
-	document   []byte
 	mode       Flattening
-	attributes Attributes
+	attributes Object
 	nameBytes  int
+	// decoder reads text, the object or array of the top-level field at hand.
+	decoder jsontext.Decoder
+	text    []byte
 }
 
-func (f *flattener) value(decoder *jsontext.Decoder, name []byte) error {
-	kind := decoder.PeekKind()
-	container := kind == '{' || kind == '['
-	if container && (f.mode == AllLevels || f.mode == ExpandArrays && kind == '[' && decoder.StackDepth() == 1) {
-		return f.expand(decoder, name)
+func isContainer(kind jsontext.Kind) bool { return kind == '{' || kind == '[' }
+
+func (f *flattener) field(name, value []byte) error {
+	if !isContainer(jsontext.Value(value).Kind()) {
+		return f.add(name, value)
 	}
-	value, err := readValueOf(f.document, decoder)
+	f.text = value
+	// The servers accept the escape of half a surrogate pair, which only this option lets through.
+	f.decoder.Reset(bytes.NewBuffer(value), jsontext.AllowInvalidUTF8(true))
+	return f.value(name)
+}
+
+func (f *flattener) value(name []byte) error {
+	kind := f.decoder.PeekKind()
+	if isContainer(kind) && f.mode == AllLevels || kind == '[' && f.mode == ExpandArrays && f.decoder.StackDepth() == 0 {
+		return f.expand(name, kind)
+	}
+	value, err := f.decoder.ReadValue()
 	if err != nil {
 		return err
 	}
-	if container {
-		value = quoteJSONText(value)
+	if isContainer(kind) {
+		return f.add(name, quoteJSONText(value))
 	}
-	return f.add(name, value)
+	end := int(f.decoder.InputOffset())
+	return f.add(name, f.text[end-len(value):end:end])
 }
 
-func (f *flattener) expand(decoder *jsontext.Decoder, name []byte) error {
-	before := len(f.attributes)
-	empty, child := "[]", func(index int) error {
-		if index > MaxListIndex {
-			return listIndexError(string(name))
-		}
-		return f.value(decoder, append(strconv.AppendInt(append(name, '{'), int64(index), 10), '}'))
-	}
-	if decoder.PeekKind() == '{' {
-		empty, child = "{}", func(int) error {
-			key, err := decoder.ReadValue()
-			if err != nil {
-				return err
-			}
-			return f.value(decoder, appendEscapedKey(append(name, '.'), key))
-		}
-	}
-	if err := scanChildren(decoder, child); err != nil || len(f.attributes) > before {
+func (f *flattener) expand(name []byte, kind jsontext.Kind) error {
+	if _, err := f.decoder.ReadToken(); err != nil {
 		return err
 	}
-	return f.add(name, []byte(empty))
+	count := 0
+	for ; f.decoder.PeekKind() != '}' && f.decoder.PeekKind() != ']'; count++ {
+		child, err := f.childName(name, kind, count)
+		if err == nil {
+			err = f.value(child)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	closing, err := f.decoder.ReadToken()
+	if err != nil || count > 0 {
+		return err
+	}
+	return f.add(name, []byte{byte(kind), byte(closing.Kind())})
+}
+
+func (f *flattener) childName(name []byte, kind jsontext.Kind, index int) ([]byte, error) {
+	if kind == '[' {
+		if index > MaxListIndex {
+			return nil, listIndexError(string(name))
+		}
+		return append(strconv.AppendInt(append(name, '{'), int64(index), 10), '}'), nil
+	}
+	key, err := f.decoder.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	return appendEscapedKey(append(name, '.'), key), nil
 }
 
 func (f *flattener) add(name, value []byte) error {
@@ -118,7 +148,7 @@ func (f *flattener) add(name, value []byte) error {
 	if f.nameBytes += len(name); f.nameBytes > MaxDocumentBytes {
 		return fmt.Errorf("once flattened, %w", errDocumentBytes)
 	}
-	f.attributes = append(f.attributes, Attribute{Name: string(name), Value: value})
+	f.attributes = append(f.attributes, Member{Name: string(name), Value: value})
 	return nil
 }
 

@@ -17,7 +17,7 @@ const listGap = "null,"
 // Unflatten builds the document that attributes describe, and so reverses [AllLevels]. They may
 // come in any order; a position that a list skips is null. [JSONAttribute] is left out, being a
 // copy of the document and no field of it.
-func Unflatten(attributes Attributes) (json.RawMessage, error) {
+func Unflatten(attributes Object) (json.RawMessage, error) {
 	tree := attributeTree{root: &attributeNode{}, nodes: map[attributeEdge]*attributeNode{}}
 	for _, attribute := range attributes {
 		if attribute.Name == JSONAttribute {
@@ -53,7 +53,7 @@ type attributeNode struct {
 	children []*attributeNode
 }
 
-func (t attributeTree) add(attribute Attribute) error {
+func (t attributeTree) add(attribute Member) error {
 	if !utf8.ValidString(attribute.Name) || !utf8.Valid(attribute.Value) ||
 		!jsontext.Value(attribute.Value).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return fmt.Errorf("%w: attribute %q is not valid JSON in UTF-8", eserr.ErrInvalid, attribute.Name)

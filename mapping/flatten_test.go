@@ -51,13 +51,11 @@ func flatText(t *testing.T, document string, options mapping.FlattenOptions) str
 	t.Helper()
 	attributes, err := mapping.Flatten(json.RawMessage(document), options)
 	require.NoError(t, err, document)
-	flat, err := attributes.MarshalJSON()
-	require.NoError(t, err)
-	return string(flat)
+	return string(attributes.JSON())
 }
 
 func unflattenText(flat string) (string, error) {
-	attributes, err := mapping.ParseAttributes(json.RawMessage(flat))
+	attributes, err := mapping.ParseDocument(json.RawMessage(flat))
 	if err != nil {
 		return "", err
 	}

@@ -1,0 +1,165 @@
+package records
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/esthread/esthread/mapping"
+	"github.com/esthread/esthread/mapping/geo"
+)
+
+// content is what one JSON object of a file holds.
+type content struct {
+	members mapping.Object
+	feature geo.Feature
+	crs     []byte
+	ignored []string
+}
+
+var (
+	featureMembers  = []string{"type", "id", "geometry", "properties", "bbox", "crs", "_index", "_routing"}
+	geometryMembers = []string{"type", "coordinates", "geometries", "bbox", "crs"}
+)
+
+func decodeRecord(next frame) (c content, err error) {
+	if next.err != nil {
+		return c, next.err
+	}
+	if c.members, err = mapping.ParseDocument(next.text); err != nil {
+		return c, err
+	}
+	switch {
+	case c.members.Get("_source") != nil:
+		err = c.fromHit()
+	case isFeature(c.members):
+		err = c.fromFeature()
+	case isGeometry(c.members, next.text):
+		c.feature.Properties = json.RawMessage("{}")
+		err = c.fromGeometry(next.text)
+	default:
+		err = c.fromDocument(next.text)
+	}
+	return c, err
+}
+
+func otherThan(known []string, members mapping.Object) (others []string) {
+	for _, member := range members {
+		if !slices.Contains(known, member.Name) {
+			others = append(others, member.Name)
+		}
+	}
+	return others
+}
+
+// isFeature is false of a user's own document that merely has the type "Feature".
+func isFeature(members mapping.Object) bool {
+	return strings.EqualFold(string(members.Get("type")), `"Feature"`) &&
+		(members.Get("geometry") != nil || members.Get("properties") != nil && len(otherThan(featureMembers, members)) == 0)
+}
+
+func isGeometry(members mapping.Object, text []byte) bool {
+	return members.Get("type") != nil && len(otherThan(geometryMembers, members)) == 0 && new(geo.Geometry).UnmarshalJSON(text) == nil
+}
+
+// identify takes the id, routing and index from their values, each of which may be absent.
+func (c *content) identify(id, routing, index json.RawMessage) (err error) {
+	if c.feature.ID, err = mapping.IDText(id); err != nil {
+		return fmt.Errorf("the id: %w", err)
+	}
+	if c.feature.Routing, err = mapping.IDText(routing); err != nil {
+		return fmt.Errorf("the routing: %w", err)
+	}
+	c.feature.Index, _ = mapping.IDText(index) // It is only a hint.
+	return nil
+}
+
+// fromHit reads a search hit, which is what the read command and elasticdump print.
+func (c *content) fromHit() error {
+	c.feature.Properties = c.members.Get("_source")
+	if jsontext.Value(c.feature.Properties).Kind() != '{' {
+		return invalid(`"_source" is not a JSON object`)
+	}
+	routing := c.members.Get("_routing")
+	if fields, _ := mapping.ParseObject(c.members.Get("fields")); routing == nil {
+		routing = fields.Get("_routing") // Where elasticdump has it from older servers.
+	}
+	return c.identify(c.members.Get("_id"), routing, c.members.Get("_index"))
+}
+
+// fromDocument takes out the members that say where a document goes, which no server would store.
+func (c *content) fromDocument(text []byte) error {
+	id, routing, index := c.members.Get("_id"), c.members.Get("_routing"), c.members.Get("_index")
+	c.feature.Properties = text
+	if id != nil || routing != nil || index != nil {
+		c.feature.Properties = slices.DeleteFunc(slices.Clone(c.members), func(member mapping.Member) bool {
+			return member.Name == "_id" || member.Name == "_routing" || member.Name == "_index"
+		}).JSON()
+	}
+	return c.identify(id, routing, index)
+}
+
+func (c *content) fromFeature() error {
+	c.crs, c.ignored = c.members.Get("crs"), otherThan(featureMembers, c.members)
+	switch properties := c.members.Get("properties"); {
+	case jsontext.Value(properties).Kind() == '{':
+		c.feature.Properties = properties
+	case properties == nil || string(properties) == "null" || string(properties) == "[]": // PHP writes {} as [].
+		c.feature.Properties = json.RawMessage("{}")
+	default:
+		return invalid(`the feature's "properties" are not a JSON object`)
+	}
+	if geometry := c.members.Get("geometry"); geometry != nil {
+		if err := c.fromGeometry(geometry); err != nil {
+			return fmt.Errorf("the geometry: %w", err)
+		}
+	}
+	return c.identify(c.members.Get("id"), c.members.Get("_routing"), c.members.Get("_index"))
+}
+
+// fromGeometry gives one part, or one for each member of a collection whose members all have a "name".
+func (c *content) fromGeometry(text []byte) error {
+	members, _ := mapping.ParseObject(text) // Null and WKT have none.
+	if crs := members.Get("crs"); crs != nil {
+		c.crs = crs
+	}
+	names, values := namedParts(members)
+	if names == nil {
+		names, values = []string{""}, []json.RawMessage{text}
+	}
+	for i, value := range values {
+		part := geo.Part{Name: names[i]}
+		if err := part.Geometry.UnmarshalJSON(value); err != nil {
+			return err
+		}
+		if !part.Geometry.IsEmpty() {
+			c.feature.Parts = append(c.feature.Parts, part)
+		}
+	}
+	return nil
+}
+
+func namedParts(collection mapping.Object) (names []string, values []json.RawMessage) {
+	if json.Unmarshal(collection.Get("geometries"), &values) != nil {
+		return nil, nil
+	}
+	for _, value := range values {
+		var name string
+		if members, _ := mapping.ParseObject(value); json.Unmarshal(members.Get("name"), &name) != nil || name == "" {
+			return nil, nil
+		}
+		names = append(names, name)
+	}
+	return names, values
+}
+
+func unflatten(properties json.RawMessage) (json.RawMessage, error) {
+	attributes, err := mapping.ParseDocument(properties)
+	if err != nil {
+		return nil, err
+	}
+	return mapping.Unflatten(attributes)
+}

@@ -1,0 +1,164 @@
+package records
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/esthread/esthread/mapping/geo"
+)
+
+// Record is one document or feature of a file.
+type Record struct {
+	// Feature is in the file's coordinate system, which its CRS names.
+	Feature geo.Feature
+	// Line is where the record begins, counted from 1.
+	Line int
+	// End is the number of bytes, in UTF-8, from the start of the input to the end of the record.
+	End int64
+	// Ignored names the members of a GeoJSON feature that are neither GeoJSON's nor among its properties.
+	Ignored []string
+	// Err says why this record cannot be read. Those after it are still read.
+	Err error
+
+	_ struct{}
+}
+
+// ReadOptions are the settings of [Read].
+type ReadOptions struct {
+	// CRS is the system of records that name none. A record that names another ends the reading.
+	CRS geo.CRS
+	// Projections is [geo.Builtin] when nil. A system that it lacks ends the reading.
+	Projections geo.Projections
+	// Unflatten takes each record's attributes as flattened at all levels, and nests them again.
+	Unflatten bool
+	// Strict reads the whole input before it gives the first record, and gives only an error if any
+	// record cannot be read. It is for a caller that is about to destroy what the input replaces.
+	Strict bool
+	// Check can refuse a record that was read. Its error becomes the record's.
+	Check func(geo.Feature) error
+
+	_ struct{}
+}
+
+// Read gives the records of a file, and tells its format from its content. It can be ranged over
+// once. An error is the last pair, and means that the rest of the input cannot be read.
+//
+// A FeatureCollection that does not begin with a "crs" passes through a temporary file, since one
+// may follow the features. So does any input that is read strictly.
+func Read(input io.Reader, options ReadOptions) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		err := read(input, options, func(record Record) error {
+			if !yield(record, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(Record{}, err)
+		}
+	}
+}
+
+var errStopped = errors.New("the caller has stopped reading")
+
+func read(input io.Reader, options ReadOptions, each func(Record) error) (err error) {
+	if options.CRS != "" {
+		if options.CRS, err = geo.ParseCRS(string(options.CRS)); err != nil {
+			return err
+		}
+		if err := (geo.Feature{CRS: options.CRS}).CheckCoordinates(options.Projections); err != nil {
+			return err
+		}
+	}
+	input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+	if options.Strict {
+		var whole spool
+		defer whole.close()
+		trial := reading{options: options, each: func(record Record) error {
+			if err := cmp.Or(record.Err, record.Feature.CheckCoordinates(options.Projections)); err != nil {
+				return fmt.Errorf("line %d: %w", record.Line, err)
+			}
+			return nil
+		}}
+		if err := trial.all(io.TeeReader(input, &whole)); err != nil {
+			return err
+		}
+		input = &whole
+	}
+	return (&reading{options: options, each: each}).all(input)
+}
+
+// reading is one pass over an input.
+type reading struct {
+	options ReadOptions
+	each    func(Record) error
+	bulk    bulkLines
+}
+
+func (r *reading) all(input io.Reader) (err error) {
+	s := newScanner(input, 1, 0)
+	// Among JSON lines, an array is a bad line and not a list of records.
+	inLines := false
+	for first := s.skipSpace(); first != endOfInput; first = s.skipSpace() {
+		if first == '[' && !inLines {
+			err = s.elements(func(element frame) error { return r.emit(element, "") })
+		} else if next, isCollection := s.topLevel(); isCollection {
+			err = r.collection(s)
+		} else if next.err == nil || s.failure() == nil {
+			inLines = inLines || first == '{'
+			err = r.emit(next, "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return cmp.Or(s.failure(), r.bulk.finish())
+}
+
+func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
+	record := Record{Line: next.line, End: next.end}
+	content, err := decodeRecord(next)
+	if r.bulk.takeAction(content.members, next.line) {
+		return nil
+	}
+	action := r.bulk.pending
+	r.bulk.pending = nil
+	if err == nil && action != nil {
+		content, err = action.apply(next.text)
+	}
+	if err == nil {
+		declared, err := r.declaredCRS(content.crs)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", next.line, err)
+		}
+		content.feature.CRS = cmp.Or(declared, collectionCRS, r.options.CRS)
+	}
+	if err == nil && r.options.Unflatten {
+		content.feature.Properties, err = unflatten(content.feature.Properties)
+	}
+	if err == nil && r.options.Check != nil {
+		err = r.options.Check(content.feature)
+	}
+	if record.Err = err; err == nil {
+		record.Feature, record.Ignored = content.feature, content.ignored
+	}
+	return r.each(record)
+}
+
+// declaredCRS reads a "crs" member, which must agree with the caller and be one that can be reprojected.
+func (r *reading) declaredCRS(member []byte) (geo.CRS, error) {
+	crs, err := parseCRSMember(member)
+	if err != nil || crs == "" {
+		return "", err
+	}
+	if r.options.CRS != "" && r.options.CRS != crs {
+		return "", invalid("the coordinate system was given as %s, which contradicts the file's crs, %s", r.options.CRS, crs)
+	}
+	return crs, geo.Feature{CRS: crs}.CheckCoordinates(r.options.Projections)
+}

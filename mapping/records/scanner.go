@@ -1,0 +1,210 @@
+package records
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/mapping"
+)
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: "+format, append([]any{eserr.ErrInvalid}, args...)...)
+}
+
+// frame is the text of one record, or the reason why it has none.
+type frame struct {
+	text []byte
+	err  error
+	line int
+	// end is the offset in the input after the record.
+	end int64
+}
+
+// scanner finds where values begin and end.
+type scanner struct {
+	window
+	decoder jsontext.Decoder
+	view    lookahead
+}
+
+func newScanner(input io.Reader, line int, offset int64) *scanner {
+	return &scanner{window: window{input: input, line: line, offset: offset}}
+}
+
+// look starts a decoder at the window's beginning. Repeated keys and bad UTF-8 do not hide where a
+// record ends, and are found later.
+func (s *scanner) look() *jsontext.Decoder {
+	s.view = lookahead{window: &s.window}
+	s.decoder.Reset(&s.view, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return &s.decoder
+}
+
+// take consumes what the decoder has read.
+func (s *scanner) take() frame {
+	length := int(s.decoder.InputOffset())
+	taken := frame{text: bytes.Clone(s.ahead[:length]), line: s.line, end: s.offset + int64(length)}
+	s.consume(length)
+	return taken
+}
+
+func (s *scanner) value() (frame, error) {
+	s.skipSpace()
+	if err := s.look().SkipValue(); err != nil {
+		return frame{line: s.line}, s.explain(err)
+	}
+	return s.take(), nil
+}
+
+func (s *scanner) explain(err error) error {
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case errors.Is(err, errRecordBytes):
+		return errRecordBytes
+	case s.decoder.StackDepth() > mapping.MaxNesting:
+		return fmt.Errorf("the record's nesting is %w: the limit is %d levels", eserr.ErrTooLarge, mapping.MaxNesting)
+	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		return invalid("not valid JSON: the input ends before the record does")
+	case !isSyntax:
+		return err
+	}
+	if line := s.lineAt(int(syntax.ByteOffset)); line != s.line {
+		return invalid("not valid JSON: on line %d, %w", line, syntax.Err)
+	}
+	return invalid("not valid JSON: %w", syntax.Err)
+}
+
+// stop is the error for a place that reading cannot go on from.
+func (s *scanner) stop(expected string) error {
+	if s.skipSpace() == endOfInput {
+		return cmp.Or(s.failure(), fmt.Errorf("line %d: %w", s.line, invalid("not valid JSON: the input ends where %s should be", expected)))
+	}
+	return fmt.Errorf("line %d: %w", s.line, invalid("not valid JSON: %q stands where %s should be", s.ahead[0], expected))
+}
+
+// elements reads the array that comes next. A broken element fails alone if its brackets match.
+func (s *scanner) elements(each func(frame) error) error {
+	if !s.accept('[') {
+		return s.stop("an array")
+	}
+	if s.accept(']') {
+		return nil
+	}
+	for more := true; more; more = s.accept(',') {
+		if s.skipSpace() == ']' {
+			return s.stop("a record, after a comma,")
+		}
+		element, err := s.value()
+		if err != nil {
+			if whole, _ := s.copyValue(io.Discard); !whole {
+				return cmp.Or(s.failure(), fmt.Errorf("line %d: %w", element.line, err))
+			}
+			element.err, element.end = err, s.offset
+		}
+		if err := each(element); err != nil {
+			return err
+		}
+	}
+	if !s.accept(']') {
+		return s.stop(`"," or "]"`)
+	}
+	return nil
+}
+
+// topLevel reads the next value outside any array. It consumes nothing of a FeatureCollection, which
+// can be of any size.
+func (s *scanner) topLevel() (next frame, isCollection bool) {
+	isCollection, err := skipUnlessCollection(s.look())
+	if isCollection {
+		return frame{}, true
+	}
+	if err != nil {
+		return s.skipBroken(s.explain(err)), false
+	}
+	after, _ := s.peekPast(int(s.decoder.InputOffset()), " \t\r")
+	if after != endOfInput && !strings.ContainsRune("\n{\x1e", rune(after)) {
+		return s.skipBroken(invalid("not valid JSON: %q follows the value; JSON lines have one object on each line", rune(after))), false
+	}
+	return s.take(), false
+}
+
+// skipBroken drops a line, or all the lines of a record that is indented.
+func (s *scanner) skipBroken(err error) frame {
+	broken := frame{err: err, line: s.line}
+	opensObject := s.ahead[0] == '{'
+	last := s.skipLine()
+	next, place := s.peekPast(0, " \t\r\n")
+	if opensObject && next != endOfInput && (next == '"' || last == '{' && next != '{' || last == '[' && place > 0) {
+		lastLine := s.line
+		for s.has(1) && (s.ahead[0] != '{' || strings.ContainsRune("[,:", rune(last))) {
+			lastLine = s.line
+			last = cmp.Or(s.skipLine(), last)
+		}
+		broken.err = fmt.Errorf("%w (skipped to the end of line %d)", err, lastLine)
+	}
+	broken.end = s.offset
+	return broken
+}
+
+// skipUnlessCollection reads a value to its end, unless it shows itself to be a FeatureCollection:
+// by its type or, since members come in any order, by a Feature among its features.
+func skipUnlessCollection(decoder *jsontext.Decoder) (bool, error) {
+	if decoder.PeekKind() != '{' {
+		return false, decoder.SkipValue()
+	}
+	return searchMembers(decoder, "FeatureCollection", func() (bool, error) {
+		if decoder.PeekKind() != '[' {
+			return false, decoder.SkipValue()
+		}
+		_, err := decoder.ReadToken()
+		if err == nil && decoder.PeekKind() == '{' {
+			var found bool
+			if found, err = searchMembers(decoder, "Feature", nil); found {
+				return true, nil
+			}
+		}
+		for err == nil && decoder.PeekKind() != ']' {
+			err = decoder.SkipValue()
+		}
+		if err == nil {
+			_, err = decoder.ReadToken()
+		}
+		return false, err
+	})
+}
+
+// searchMembers reads an object until it proves to be of a GeoJSON type. A document of the user's
+// own can have such a type too, so a Feature must also have a geometry.
+func searchMembers(decoder *jsontext.Decoder, typeName string, inFeatures func() (bool, error)) (found bool, err error) {
+	hasType, hasContent := false, false
+	_, err = decoder.ReadToken()
+	for err == nil && !found && decoder.PeekKind() != '}' {
+		var key, value jsontext.Value
+		if key, err = decoder.ReadValue(); err != nil {
+			break
+		}
+		switch name := string(key); {
+		case name == `"type"`:
+			value, err = decoder.ReadValue()
+			hasType = strings.EqualFold(string(value), `"`+typeName+`"`)
+		case name == `"features"` && inFeatures != nil:
+			if hasContent = decoder.PeekKind() == '['; !hasType || !hasContent {
+				found, err = inFeatures()
+			}
+		default:
+			hasContent = hasContent || name == `"geometry"` && inFeatures == nil
+			err = decoder.SkipValue()
+		}
+		found = found || hasType && hasContent
+	}
+	if err == nil && !found {
+		_, err = decoder.ReadToken()
+	}
+	return found, err
+}

@@ -76,14 +76,19 @@ func NewClient(config Config) (*Client, error) {
 	if fault := config.fault(); fault != "" {
 		return nil, fmt.Errorf("sink: %w: %s", eserr.ErrInvalid, fault)
 	}
-	config.BatchItems = cmp.Or(config.BatchItems, 1000)
-	config.BatchBytes = cmp.Or(config.BatchBytes, 2<<20)
-	config.MaxItemBytes = cmp.Or(config.MaxItemBytes, 100<<20)
-	config.Workers = cmp.Or(config.Workers, 4)
-	config.Retries = max(cmp.Or(config.Retries, 5), 0)
-	config.RetryDelay = cmp.Or(config.RetryDelay, 500*time.Millisecond)
-	config.RequestTimeout = cmp.Or(config.RequestTimeout, 2*time.Minute)
-	return newClient(config), nil
+	return newClient(config.WithDefaults()), nil
+}
+
+// WithDefaults returns the settings with each zero replaced by its default.
+func (c Config) WithDefaults() Config {
+	c.BatchItems = cmp.Or(c.BatchItems, 1000)
+	c.BatchBytes = cmp.Or(c.BatchBytes, 2<<20)
+	c.MaxItemBytes = cmp.Or(c.MaxItemBytes, 100<<20)
+	c.Workers = cmp.Or(c.Workers, 4)
+	c.Retries = cmp.Or(c.Retries, 5)
+	c.RetryDelay = cmp.Or(c.RetryDelay, 500*time.Millisecond)
+	c.RequestTimeout = cmp.Or(c.RequestTimeout, 2*time.Minute)
+	return c
 }
 
 func newClient(config Config) *Client {
@@ -147,6 +152,8 @@ func (c *Client) Write(ctx context.Context, items ...Item) []Result {
 func (c *Client) writeLane(ctx context.Context, items []Item, positions []int, results []Result) {
 	b := newBatch()
 	defer b.release()
+	// Waiting out the same retries for every batch would only delay the news of an outage.
+	pauses := c.wire.Retry.BackOff()
 	var outage error
 	for len(positions) > 0 {
 		for _, position := range positions {
@@ -156,9 +163,8 @@ func (c *Client) writeLane(ctx context.Context, items []Item, positions []int, r
 			b.add(&items[position], c.Check(items[position]))
 		}
 		if outage == nil {
-			outage = c.deliver(ctx, b)
+			outage = c.deliver(ctx, b, pauses)
 		} else {
-			// Waiting out the same retries for every batch would only delay the news.
 			c.abandon(ctx, b, outage)
 		}
 		for i := range b.entries {

@@ -30,8 +30,8 @@ type delivery struct {
 }
 
 // deliver settles every entry of b. If it had to give up on the server, it returns the reason.
-func (c *Client) deliver(ctx context.Context, b *batch) error {
-	d := delivery{client: c, batch: b, pauses: c.wire.Retry.BackOff(), sizeLimit: c.config.BatchBytes}
+func (c *Client) deliver(ctx context.Context, b *batch, pauses backoff.BackOff) error {
+	d := delivery{client: c, batch: b, pauses: pauses, sizeLimit: c.config.BatchBytes}
 	d.pending = make([]*entry, len(b.entries))
 	for i := range b.entries {
 		d.pending[i] = &b.entries[i]

@@ -1,15 +1,109 @@
 package sink
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
 
-// explainConflicts turns the conflicts that are no failure into successes.
-func (c *Client) explainConflicts(_ context.Context, _ *batch, conflicts []*entry) {
+	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/hits"
+)
+
+// explainConflicts turns into successes the conflicts that an item had with an earlier send of itself.
+func (c *Client) explainConflicts(ctx context.Context, b *batch, conflicts []*entry) {
+	var doubtful []*entry
+	var refs []hits.Ref
 	for _, e := range conflicts {
 		switch {
-		case e.generatedID:
-			e.succeed(Created) // Nobody else knows the id.
 		case e.ignoreExisting:
 			e.succeed(Noop)
+			continue
+		case e.generatedID:
+			e.succeed(Created) // Nobody else knows the id. Reading back only adds the sequence number.
+		case !e.recognisable():
+			continue
+		}
+		if c.config.ReadBack == ReadBackAlways || c.config.ReadBack == ReadBackResent && e.MaybeApplied {
+			doubtful = append(doubtful, e)
+			refs = append(refs, hits.Ref{Index: e.Index, ID: e.ID, Routing: e.routing, NoSource: e.Action == Delete || e.generatedID})
 		}
 	}
+	if len(doubtful) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.config.RequestTimeout)
+	defer cancel()
+	stored, err := hits.Get(ctx, c.wire, refs)
+	for i, e := range doubtful {
+		found := hits.Result{Err: err}
+		if err == nil {
+			found = stored[i]
+		}
+		e.compare(b.lines[e.body:e.end], &found)
+	}
+}
+
+// recognisable reports whether the stored document could show that the entry was applied.
+func (e *entry) recognisable() bool {
+	if e.versioned {
+		return strings.Contains(e.Err.Error(), fmt.Sprintf("current version [%d]", e.version))
+	}
+	return !e.scripted
+}
+
+func (e *entry) compare(body []byte, stored *hits.Result) {
+	switch {
+	case e.generatedID:
+	case stored.Err != nil:
+		e.Err = fmt.Errorf("%w (it may be with an earlier send of itself, and reading back failed: %s)", e.Err, stored.Err.Error())
+		e.MaybeApplied = true
+		return
+	case !e.left(body, stored):
+		return
+	case e.MaybeApplied:
+		e.succeed(e.likelyOutcome())
+	default:
+		e.succeed(AlreadyApplied)
+	}
+	if stored.Found && stored.PrimaryTerm > 0 {
+		e.SeqNo, e.PrimaryTerm, e.Version = stored.SeqNo, stored.PrimaryTerm, e.version
+	}
+}
+
+// left reports whether the stored document is as the entry would have left it.
+func (e *entry) left(body []byte, stored *hits.Result) bool {
+	switch {
+	case e.Action == Delete || !stored.Found:
+		return e.Action == Delete && !stored.Found
+	case e.Action == Update:
+		return holdsPatch(stored.Source, parseUpdate(body).Doc)
+	}
+	return digest.Equal(stored.Source, body)
+}
+
+// likelyOutcome stands for the answer that was lost. That of a versioned index cannot be known.
+func (e *entry) likelyOutcome() Outcome {
+	switch e.Action {
+	case Create:
+		return Created
+	case Delete:
+		return Deleted
+	default:
+		return Updated
+	}
+}
+
+// holdsPatch reports whether merging patch into source, as a partial update does, changes nothing.
+func holdsPatch(source, patch []byte) bool {
+	var have, want map[string]json.RawMessage
+	if json.Unmarshal(source, &have) != nil || json.Unmarshal(patch, &want) != nil || have == nil || want == nil {
+		return source != nil && digest.Equal(source, patch)
+	}
+	for key, value := range want {
+		if !holdsPatch(have[key], value) {
+			return false
+		}
+	}
+	return true
 }

@@ -80,3 +80,7 @@ func (t *telemetry) countResults(ctx context.Context, entries []entry) {
 		}
 	}
 }
+
+func (t *telemetry) countDropped() {
+	t.items.Add(context.Background(), 1, metric.WithAttributes(attribute.String("outcome", "dropped")))
+}

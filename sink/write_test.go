@@ -189,7 +189,7 @@ func TestSameEventTwiceIntoADataStream(t *testing.T) {
 	tolerant.IgnoreExisting = true
 
 	results := r.write(event, event, tolerant, r.doc("", body))
-	assert.Equal(t, "created failed noop created", outcomes(results))
+	assert.Equal(t, "created already_applied noop created", outcomes(results))
 	assert.Equal(t, map[string]string{"e": body, results[3].ID: body}, r.stored())
 }
 

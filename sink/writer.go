@@ -100,7 +100,7 @@ func (w *Writer) Add(ctx context.Context, item Item) error {
 		return err
 	}
 	fault := w.client.Check(item)
-	l := w.lanes[w.client.laneOf(item.ID, int(w.serial.Add(1)%maxWorkers), len(w.lanes))]
+	l := w.laneFor(item.ID)
 	for {
 		taken, err := w.offer(l, &item, fault)
 		if taken == nil {
@@ -112,6 +112,10 @@ func (w *Writer) Add(ctx context.Context, item Item) error {
 			return ctx.Err()
 		}
 	}
+}
+
+func (w *Writer) laneFor(id string) *lane {
+	return w.lanes[w.client.laneOf(id, int(w.serial.Add(1)%maxWorkers), len(w.lanes))]
 }
 
 // offer adds the item to the lane or, if that is full, returns a channel to wait on.
@@ -154,7 +158,7 @@ func (w *Writer) work(ctx context.Context, l *lane) {
 			spare.release()
 			return
 		}
-		_ = w.client.deliver(ctx, b) // The results hold the error.
+		_ = w.client.deliver(ctx, b, w.client.wire.Retry.BackOff()) // The results hold the error.
 		w.report(b)
 		close(done)
 		b.reset()

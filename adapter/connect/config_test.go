@@ -46,7 +46,7 @@ func TestAddresses(t *testing.T) {
 		"[::1]":                          "http://[::1]:9200",
 		"https://[2001:db8::1]:1/es":     "https://[2001:db8::1]:1/es",
 		"http://[fe80::1%25eth0]":        "http://[fe80::1%25eth0]:9200",
-		" \"http://host:1\"\r\n":         "http://host:1",
+		"\t\"http://host:1\" \r\n":       "http://host:1",
 		"\uFEFF“host”\u00a0":             "http://host:9200",
 		"'user:p@ss#?@host'":             "http://host:9200",
 		"prod:" + encode("c.io$es$kb"):   "https://es.c.io:443",

@@ -68,14 +68,17 @@ func New(config Config) (*Client, error) {
 		MaxIdleConnsPerHost:   idleConnections,
 		DisableCompression:    !config.Compress,
 	}
-	transport, err := elastictransport.New(elastictransport.Config{
-		URLs:                []*url.URL{{Scheme: address.Scheme, Host: address.Host}},
-		UserAgent:           "esthread",
-		Header:              header,
-		DisableRetry:        true,
-		CompressRequestBody: config.Compress,
-		Transport:           pool,
-	})
+	options := []elastictransport.Option{
+		elastictransport.WithURLs(&url.URL{Scheme: address.Scheme, Host: address.Host}),
+		elastictransport.WithUserAgent("esthread"),
+		elastictransport.WithHeader(header),
+		elastictransport.WithDisableRetry(),
+		elastictransport.WithTransport(pool),
+	}
+	if config.Compress {
+		options = append(options, elastictransport.WithCompression())
+	}
+	transport, err := elastictransport.NewClient(options...)
 	if err != nil {
 		return nil, err
 	}

@@ -68,17 +68,15 @@ func New(config Config) (*Client, error) {
 		MaxIdleConnsPerHost:   idleConnections,
 		DisableCompression:    !config.Compress,
 	}
-	options := []elastictransport.Option{
-		elastictransport.WithURLs(&url.URL{Scheme: address.Scheme, Host: address.Host}),
-		elastictransport.WithUserAgent("esthread"),
-		elastictransport.WithHeader(header),
-		elastictransport.WithDisableRetry(),
-		elastictransport.WithTransport(pool),
-	}
-	if config.Compress {
-		options = append(options, elastictransport.WithCompression())
-	}
-	transport, err := elastictransport.NewClient(options...)
+	//nolint:staticcheck // NewClient compresses only into pooled buffers, which it reuses while a body can still be in flight.
+	transport, err := elastictransport.New(elastictransport.Config{
+		URLs:                []*url.URL{{Scheme: address.Scheme, Host: address.Host}},
+		UserAgent:           "esthread",
+		Header:              header,
+		DisableRetry:        true,
+		CompressRequestBody: config.Compress,
+		Transport:           pool,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func TestManyCallersInstallOnce(t *testing.T) {
 	t.Setenv(versionVariable, "2.19.1")
 	calls := fakeInstaller(t, "")
 	abandoned := filepath.Join(cache, "opensearch-2.19.1-1")
-	require.NoError(t, os.Mkdir(abandoned, 0o755))
+	require.NoError(t, os.MkdirAll(abandoned, 0o755))
 
 	var group errgroup.Group
 	for range 8 {

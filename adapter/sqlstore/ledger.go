@@ -1,0 +1,108 @@
+package sqlstore
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/storerule"
+)
+
+var ledgerTable = table{name: "esthread_ledger", columns: []string{"key", "value"}}
+
+// Ledger is a [thread.Ledger] in a SQL database. Any number of channels can share it.
+type Ledger struct{ db *database }
+
+// OpenLedger returns the ledger in a database, making or migrating its tables as [Open] does.
+func OpenLedger(ctx context.Context, db *sql.DB) (*Ledger, error) {
+	opened, err := openDatabase(ctx, db, ledgerPart)
+	if err != nil {
+		return nil, err
+	}
+	return &Ledger{db: opened}, nil
+}
+
+// Load implements [thread.Ledger].
+func (l *Ledger) Load(ctx context.Context, keys []string) ([][]byte, error) {
+	var stored map[string][]byte
+	err := l.db.read(ctx, func(s *session) (err error) {
+		stored, err = loadValues(s, keys)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	values := make([][]byte, len(keys))
+	for i, key := range keys {
+		values[i] = stored[key]
+	}
+	return values, nil
+}
+
+func loadValues(s *session, keys []string) (map[string][]byte, error) {
+	stored := map[string][]byte{}
+	err := s.queryKeys("SELECT key, value FROM esthread_ledger WHERE key", nil, keys, func(rows *sql.Rows) error {
+		var entry thread.Entry
+		err := rows.Scan(&entry.Key, &entry.Value)
+		stored[entry.Key] = entry.Value
+		return err
+	})
+	return stored, err
+}
+
+// Scan implements [thread.Ledger].
+func (l *Ledger) Scan(ctx context.Context, keys thread.Range) (entries []thread.Entry, err error) {
+	if err := storerule.CheckLimit(keys.Limit); err != nil {
+		return nil, err
+	}
+	err = l.db.read(ctx, func(s *session) error {
+		entries = nil
+		return s.query("SELECT key, value FROM esthread_ledger WHERE key > ? AND key < ? ORDER BY key LIMIT ?",
+			[]any{keys.After, keys.Before, int64(keys.Limit)}, func(rows *sql.Rows) error {
+				var entry thread.Entry
+				err := rows.Scan(&entry.Key, &entry.Value)
+				entries = append(entries, entry)
+				return err
+			})
+	})
+	return entries, err
+}
+
+// CompareAndSwap implements [thread.Ledger]. Calls take turns, so a condition holds until the commit
+// even where it is on an absent key, which has no row to lock.
+func (l *Ledger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool, error) {
+	if err := storerule.CheckSwaps(swaps); err != nil {
+		return false, err
+	}
+	var keys, removed []string
+	var cells []any
+	for _, swap := range swaps {
+		keys = append(keys, swap.Key)
+		switch {
+		case bytes.Equal(swap.Old, swap.New):
+		case swap.New == nil:
+			removed = append(removed, swap.Key)
+		default:
+			cells = append(cells, swap.Key, swap.New)
+		}
+	}
+	held := false
+	err := l.db.write(ctx, func(tx *session) error {
+		stored, err := loadValues(tx, keys)
+		if err != nil {
+			return err
+		}
+		for _, swap := range swaps {
+			if !bytes.Equal(stored[swap.Key], swap.Old) {
+				return nil
+			}
+		}
+		held = true
+		if err := tx.insert(ledgerTable, cells); err != nil {
+			return err
+		}
+		return tx.runKeys("DELETE FROM esthread_ledger WHERE key", nil, removed)
+	})
+	return held && err == nil, err
+}

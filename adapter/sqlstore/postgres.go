@@ -1,0 +1,118 @@
+package sqlstore
+
+import (
+	"context"
+	"encoding/hex"
+	"strconv"
+	"strings"
+)
+
+// lockPart holds a lock until the transaction ends. Its key is the schema's and the part's, so
+// stores in other schemas do not wait. The timeout frees the lock of a client that has vanished.
+const lockPart = `SELECT pg_advisory_xact_lock(hashtext(coalesce(current_schema(), '')), hashtext(convert_from(?, 'UTF8'))),
+	set_config('idle_in_transaction_session_timeout', '20s', true)`
+
+// postgres keeps all text as bytea: it then holds any character whatever the database's encoding,
+// and sorts by bytes whatever its collation.
+type postgres struct{}
+
+// literal is an argument that the server parses, here an array. Every driver can send that.
+type literal string
+
+func (postgres) prepare(ctx context.Context, statement string, args []any) (context.Context, string, []any) {
+	converted := make([]any, len(args))
+	for i, arg := range args {
+		statement = strings.Replace(statement, "?", "$"+strconv.Itoa(i+1), 1)
+		switch value := arg.(type) {
+		case string:
+			converted[i] = []byte(value)
+		case literal:
+			converted[i] = string(value)
+		default:
+			converted[i] = arg
+		}
+	}
+	return ctx, statement, converted
+}
+
+func (postgres) columnTypes(schema string) string {
+	return strings.NewReplacer("TEXT", "BYTEA", "BLOB", "BYTEA", "SEQUENCE", "BIGINT PRIMARY KEY").Replace(schema)
+}
+
+func (postgres) tableCount() string {
+	return "SELECT count(*) FROM pg_tables WHERE tablename = 'esthread_schema' AND schemaname = ANY (current_schemas(false))"
+}
+
+func (postgres) contains(text, part string) string {
+	return "position(" + part + " IN " + text + ") > 0"
+}
+
+func (postgres) beginRead() string { return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" }
+
+// beginWrite names the isolation level, because under a stricter default the transaction would not
+// see what was committed while it waited.
+func (postgres) beginWrite(tx *session, part string) error {
+	if err := tx.run("BEGIN ISOLATION LEVEL READ COMMITTED"); err != nil {
+		return err
+	}
+	return tx.run(lockPart, part)
+}
+
+func (postgres) oneOf(keys []string, run func(string, []any) error) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	var array []byte
+	for _, key := range keys {
+		array = appendElement(array, key)
+	}
+	return run(" = ANY (?::bytea[])", []any{closeArray(array)})
+}
+
+// insert sends an array for each column, so that any number of rows is one prepared statement.
+func (postgres) insert(tx *session, into table, cells []any) error {
+	const mostBytes = 16 << 20
+	width := len(into.columns)
+	casts := make([]string, width)
+	for i, cell := range cells[:width] {
+		casts[i] = "?::bytea[]"
+		if _, isNumber := cell.(int64); isNumber {
+			casts[i] = "?::bigint[]"
+		}
+	}
+	statement := "INSERT INTO " + into.name + " (" + strings.Join(into.columns, ", ") + ") SELECT * FROM unnest(" +
+		strings.Join(casts, ", ") + ")" + into.onConflict()
+	for len(cells) > 0 {
+		arrays := make([][]byte, width)
+		for size := 0; len(cells) > 0 && size < mostBytes; cells = cells[width:] {
+			size = 0
+			for i, cell := range cells[:width] {
+				arrays[i] = appendElement(arrays[i], cell)
+				size += len(arrays[i])
+			}
+		}
+		args := make([]any, width)
+		for i, array := range arrays {
+			args[i] = closeArray(array)
+		}
+		if err := tx.run(statement, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendElement(array []byte, cell any) []byte {
+	array = append(array, ',')
+	switch value := cell.(type) {
+	case int64:
+		return strconv.AppendInt(array, value, 10)
+	case string:
+		return hex.AppendEncode(append(array, `\\x`...), []byte(value))
+	case []byte:
+		return hex.AppendEncode(append(array, `\\x`...), value)
+	}
+	panic("sqlstore: a cell is not a string, a []byte or an int64")
+}
+
+func closeArray(elements []byte) literal { return literal("{" + string(elements[1:]) + "}") }

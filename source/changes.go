@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/hits"
 )
 
 // Changes says what to read to get from one checkpoint to the next.
@@ -136,7 +136,7 @@ func (r *Reader) countIndex(ctx context.Context, at checkpoint, index indexMark,
 			return 0, err
 		}
 		if reply.Shards.Total == 0 {
-			missing = fmt.Errorf("count %s: %w: no shard was searched", p, eserr.ErrIncomplete)
+			missing = fmt.Errorf("count %s: %w", p, hits.ErrNoShard)
 		}
 		count += reply.Count
 	}

@@ -197,6 +197,12 @@ func TestChangesFallBackWithoutRights(t *testing.T) {
 		_, err := f.reader(0).CountAt(t.Context(), now)
 		require.ErrorContains(t, err, privilege)
 	}
+	f.proxy.SetHook(func(c *faultproxy.Call) {
+		if c.Is("", "/_refresh") {
+			rewrite(c, `"successful":2`, `"successful":0,"failures":[{"reason":{"type":"security_exception"}}]`)
+		}
+	})
+	assert.Contains(t, f.checkpoint(f.index).Unavailable(), "maintenance", "refused shard by shard")
 }
 
 func TestACheckpointNeedsEveryPrimary(t *testing.T) {

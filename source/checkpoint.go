@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -174,6 +175,11 @@ func (r *Reader) refresh(ctx context.Context, target catalog.Target) error {
 	}, func(reply countReply) error {
 		if reply.Shards == nil {
 			return wire.Malformed(operation, errNoTally)
+		}
+		for _, failure := range reply.Shards.Failures {
+			if failure.Reason.Type == "security_exception" {
+				return failure.Reason.Err(operation, http.StatusForbidden)
+			}
 		}
 		// A replica that is not assigned serves no search, and refreshes before it does.
 		reply.Shards.Total = max(reply.Shards.Successful, primaries)

@@ -36,10 +36,14 @@ type pointInTime struct {
 	// after holds the sort values of the last hit.
 	after json.RawMessage
 	// OpenSearch has no sort key that is unique across shards. Where a context spans several, a page
-	// overlaps the last by the hits that had the values of after; ties is their number.
+	// overlaps the last by the hits that had the values of after; ties holds those.
 	overlap bool
-	ties    int
+	ties    map[documentKey]bool
 }
+
+type documentKey struct{ index, id, routing string }
+
+func keyOf(doc hits.Doc) documentKey { return documentKey{doc.Index, doc.ID, doc.Routing} }
 
 // openPointInTime can return a context together with an error, for the caller to release.
 func openPointInTime(ctx context.Context, read *partitionRead, body object) (*pointInTime, error) {
@@ -58,7 +62,7 @@ func openPointInTime(ctx context.Context, read *partitionRead, body object) (*po
 	}
 	reply, err := read.sendOpening(ctx, wire.Raw{Method: http.MethodPost, Path: path, Query: query})
 	if err != nil {
-		return nil, read.diagnose(ctx, err)
+		return nil, err
 	}
 	var opened struct {
 		ID     string      `json:"id"`
@@ -83,7 +87,7 @@ func openPointInTime(ctx context.Context, read *partitionRead, body object) (*po
 }
 
 func (p *pointInTime) fetch(ctx context.Context, size int) (hits.Page, error) {
-	p.body["size"] = strconv.AppendInt(nil, int64(size+p.ties), 10)
+	p.body["size"] = strconv.AppendInt(nil, int64(size+len(p.ties)), 10)
 	p.body["track_total_hits"] = strconv.AppendBool(nil, p.after == nil)
 	if p.after != nil {
 		after, err := p.searchAfter()
@@ -96,27 +100,28 @@ func (p *pointInTime) fetch(ctx context.Context, size int) (hits.Page, error) {
 	if err != nil {
 		return page, err
 	}
-	all := page.Docs
-	page.Docs = all[min(p.ties, len(all)):]
+	if len(p.ties) > 0 {
+		page.Docs = slices.DeleteFunc(page.Docs, func(doc hits.Doc) bool { return p.ties[keyOf(doc)] })
+	}
 	if len(page.Docs) == 0 {
 		return page, nil
 	}
-	last := all[len(all)-1].Sort
-	if last == nil {
+	last := page.Docs[len(page.Docs)-1].Sort
+	switch {
+	case last == nil:
 		return page, wire.Malformed(p.read.operation, errors.New("a hit has no sort values"))
-	}
-	if bytes.Equal(last, p.after) && !p.overlap {
+	case !bytes.Equal(last, p.after):
+		p.after, p.ties = bytes.Clone(last), map[documentKey]bool{}
+	case !p.overlap:
 		return page, fmt.Errorf("%s: %w: the server sent the same page again", p.read.operation, eserr.ErrIncomplete)
 	}
-	p.after, p.ties = bytes.Clone(last), 0
-	for p.overlap && p.ties < len(all) && bytes.Equal(all[len(all)-1-p.ties].Sort, last) {
-		p.ties++
+	for i := len(page.Docs) - 1; p.overlap && i >= 0 && bytes.Equal(page.Docs[i].Sort, last); i-- {
+		p.ties[keyOf(page.Docs[i])] = true
 	}
 	return page, nil
 }
 
-// searchAfter steps back by one document number for an overlap. Hits that tie come in the order of
-// their shards, so the page then begins with those already read.
+// searchAfter steps back by one document number for an overlap.
 func (p *pointInTime) searchAfter() (json.RawMessage, error) {
 	if !p.overlap {
 		return p.after, nil
@@ -186,14 +191,4 @@ func (r *partitionRead) sendOpening(ctx context.Context, request esapi.Request) 
 		err = fmt.Errorf("%s: %w", r.operation, ctx.Err())
 	}
 	return reply, err
-}
-
-// diagnose replaces the obscure refusal of a shard that no longer exists with what became of its index.
-func (r *partitionRead) diagnose(ctx context.Context, err error) error {
-	if errors.Is(err, eserr.ErrInvalid) {
-		if change := r.confirm(ctx, r.partition); errors.Is(change, eserr.ErrIndexChanged) {
-			return change
-		}
-	}
-	return err
 }

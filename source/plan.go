@@ -11,7 +11,10 @@ import (
 	"github.com/esthread/esthread/internal/catalog"
 )
 
-var errNoTally = errors.New("it has no tally of shards")
+var (
+	errNoTally = errors.New("it has no tally of shards")
+	matchNone  = json.RawMessage(`{"match_none":{}}`)
+)
 
 func (r Request) check() (search, error) {
 	if len(r.Indices) == 0 {
@@ -48,7 +51,22 @@ func (r *Reader) resolve(ctx context.Context, expression string) (catalog.Target
 	if err != nil {
 		return catalog.Target{}, err
 	}
-	return target, target.RequireOpen()
+	if err := target.RequireOpen(); err != nil {
+		return catalog.Target{}, err
+	}
+	open := slices.IndexFunc(target.Indices, func(index catalog.Index) bool { return len(index.Via) == 0 })
+	if target.Kind != catalog.KindAlias || open < 0 {
+		return target, nil
+	}
+	// Going through an alias opens a context on each of its indices, so it is left to a user who must.
+	_, err = r.count(ctx, target.Indices[open].Name, nil, "", matchNone)
+	if !errors.Is(err, eserr.ErrForbidden) {
+		return target, err
+	}
+	for i := range target.Indices {
+		target.Indices[i].Via = []string{target.Name}
+	}
+	return target, nil
 }
 
 func whole(target catalog.Target, routing []string) Partition {
@@ -109,7 +127,7 @@ func (r *Reader) reachedShards(ctx context.Context, target catalog.Target, index
 	for shard := range index.Shards {
 		if routed {
 			p := partition{location: locate(index), Shard: &shard}
-			reply, err := r.count(ctx, p.target(), routing, p.preference(false), json.RawMessage(`{"match_none":{}}`))
+			reply, err := r.count(ctx, p.target(), routing, p.preference(false), matchNone)
 			if err != nil {
 				return nil, err
 			}
@@ -129,9 +147,6 @@ func (r *Reader) confirm(ctx context.Context, p partition) error {
 	switch {
 	case p.UUID != "":
 		identities, err := catalog.Identities(ctx, r.client, p.target())
-		if errors.Is(err, eserr.ErrForbidden) {
-			identities, err = catalog.Identities(ctx, r.client, p.Names)
-		}
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -116,7 +117,7 @@ func (r *partitionRead) next(ctx context.Context) (Page, error) {
 		}
 	})
 	if err != nil {
-		return Page{}, r.explain(err)
+		return Page{}, r.explain(ctx, err)
 	}
 	r.telemetry.page(ctx, started, len(page.Docs), page.Bytes)
 	return r.account(page)
@@ -180,9 +181,6 @@ func (r *partitionRead) adapt(ctx context.Context, err error) bool {
 		r.logger.InfoContext(ctx, "a point in time is not allowed, so the read scrolls", "partition", r.partition.String())
 		r.release(ctx)
 		r.useScroll = true
-		if p := &r.partition; p.Index != "" && p.Index != p.Names && len(p.Via) == 0 {
-			p.Via = []string{p.Names}
-		}
 	case contextLost(err) && r.canReopen():
 		used := r.fetched > 0
 		r.release(ctx)
@@ -206,14 +204,22 @@ func (r *partitionRead) transient(err error) bool {
 // contextLost reports whether a search context has expired, or its node has left.
 func contextLost(err error) bool {
 	refusal, ok := errors.AsType[*eserr.ServerError](err)
+	if ok && refusal.Type == "illegal_state_exception" {
+		return strings.Contains(refusal.Reason, "node")
+	}
 	return ok && slices.Contains([]string{
 		"search_context_missing_exception", "search_context_missing_nodes_exception", "no_shard_available_action_exception",
 		"node_not_connected_exception", "node_disconnected_exception", "node_closed_exception",
 	}, refusal.Type)
 }
 
-func (r *partitionRead) explain(err error) error {
+func (r *partitionRead) explain(ctx context.Context, err error) error {
 	switch {
+	case r.fetched == 0 && (errors.Is(err, hits.ErrNoShard) || errors.Is(err, eserr.ErrInvalid) && r.pager == nil):
+		// This is how the servers answer for a shard that its index no longer has.
+		if change := r.confirm(ctx, r.partition); errors.Is(change, eserr.ErrIndexChanged) {
+			return change
+		}
 	case contextLost(err) && !r.canReopen():
 		return fmt.Errorf("%w: the server lost the search context (its keep-alive is %v), and a read in this order cannot carry on without it: %w",
 			eserr.ErrIncomplete, r.keepAlive, err)
@@ -283,7 +289,7 @@ func (r *partitionRead) release(ctx context.Context) {
 	if wire.Transient(err) {
 		err = r.pager.release(ctx)
 	}
-	if refusal, ok := errors.AsType[*eserr.ServerError](err); err != nil && (!ok || refusal.Status != 404) {
+	if refusal, ok := errors.AsType[*eserr.ServerError](err); err != nil && (!ok || refusal.Status != http.StatusNotFound) {
 		r.logger.WarnContext(ctx, "a search context was not released, and stays until its keep-alive ends", "error", err)
 	}
 	r.pager = nil

@@ -178,6 +178,8 @@ func (g getter) body(pending []int) []byte {
 		if ref.NoSource {
 			e.FieldStart("_source")
 			e.Bool(false)
+			e.FieldStart("stored_fields") // Without a source, the routing is not sent unasked.
+			e.RawStr(`["_routing"]`)
 		} else if ref.Vectors {
 			e.FieldStart("_source")
 			e.RawStr(`{"exclude_vectors":false}`)

@@ -11,6 +11,9 @@ import (
 	"github.com/esthread/esthread/internal/wire"
 )
 
+// ErrNoShard is the successful and empty reply for a shard that does not exist.
+var ErrNoShard = fmt.Errorf("%w: no shard was searched", eserr.ErrIncomplete)
+
 // Page is a search reply.
 type Page struct {
 	// ContextID is the id of the point in time or the scroll.
@@ -55,7 +58,7 @@ func ScanPage(operation string, body []byte, docs []Doc) (Page, error) {
 	case unfinished:
 		return page, fmt.Errorf("%s: %w: the search timed out", operation, eserr.ErrIncomplete)
 	case page.Shards.Total == 0:
-		return page, fmt.Errorf("%s: %w: no shard was searched", operation, eserr.ErrIncomplete)
+		return page, fmt.Errorf("%s: %w", operation, ErrNoShard)
 	}
 	return page, page.Shards.Check(operation)
 }

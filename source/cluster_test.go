@@ -1,0 +1,76 @@
+package source_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/source"
+)
+
+func TestCoLocatedReadingOnTwoNodes(t *testing.T) {
+	t.Parallel()
+	nodes := estest.StartCluster(t, 2).Nodes()
+	f := &fixture{t: t, server: nodes[0].Server, proxy: faultproxy.Start(t, nodes[0].URL(), nil), index: "copied"}
+	const lone = "lone"
+	f.do("PUT", "/copied?wait_for_active_shards=all", `{"settings":{"number_of_shards":4,"number_of_replicas":1}}`)
+	f.do("PUT", "/lone", fmt.Sprintf(`{"settings":{"number_of_replicas":0,"index.routing.allocation.require._name":%q}}`, nodes[1].Name()))
+	f.ids = f.fill(f.index, 0, 200)
+	f.fill(lone, 0, 20)
+	places := []string{nodes[0].Name(), strings.TrimPrefix(nodes[1].URL(), "http://")}
+	member := func(number int, index string) *source.Builder[source.Hit] {
+		// Every request goes to the first node, so only the preference can lead to the second.
+		return f.builderOf(index).EnableCoLocatedReading().Group(source.Group{Member: number, Nodes: places}).
+			PageSize(5).Retries(8).RetryDelay(50 * time.Millisecond)
+	}
+	searches := func(node *estest.Node) string {
+		return string(node.Do(t, "GET", "/_nodes/_local/stats/indices/search?filter_path=nodes.*.indices.search.query_total", ""))
+	}
+
+	for name, paging := range pagings {
+		var got []string
+		for number, node := range nodes {
+			own, other := searches(node), searches(nodes[1-number])
+			got = append(got, f.readIDs(paging(member(number, f.index)).EnableSlicing())...)
+			assert.NotEqual(t, own, searches(node), name)
+			assert.Equal(t, other, searches(nodes[1-number]), name)
+		}
+		require.ElementsMatch(t, f.ids, got, name)
+	}
+	shares, err := f.reader(0).CoLocate(t.Context(), f.partitions(f.index), places)
+	require.NoError(t, err)
+	assert.Len(t, shares[0], 2)
+	assert.Len(t, shares[1], 2)
+	assert.Len(t, f.readIDs(f.builderOf(f.index, lone).EnableCoLocatedReading()), 220, "both nodes are on this machine")
+
+	_, err = f.read(f.builderOf(f.index, lone).EnableCoLocatedReading().Group(source.Group{Nodes: places[:1]}))
+	require.ErrorIs(t, err, eserr.ErrInvalid)
+	require.ErrorContains(t, err, `no member is beside a started copy of shard 0 of "lone"`)
+
+	// The second node dies in the middle of two reads: of shards with another copy, and of one without.
+	want := f.readIDs(member(1, f.index))
+	var got []string
+	hits, err := f.read(member(1, lone).PageSize(2).Retries(2), func(read int) {
+		if read == 1 {
+			got = f.readIDs(member(1, f.index), func(read int) {
+				if read == 1 {
+					nodes[1].Stop(t)
+				}
+			})
+		}
+	})
+	assert.Equal(t, want, got)
+	require.ErrorContains(t, err, `read shard 0 of "lone"`)
+	assert.Less(t, len(hits), 20)
+	assert.Zero(t, f.openContexts())
+
+	_, err = f.read(member(0, f.index))
+	require.ErrorContains(t, err, "member 1, at "+places[1]+", is beside none of the nodes")
+}

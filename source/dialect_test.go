@@ -1,0 +1,198 @@
+package source_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/source"
+)
+
+func bodyHas(r faultproxy.Request, text string) bool { return bytes.Contains(r.Body, []byte(text)) }
+
+// elasticsearch makes the server speak Elasticsearch's dialect, as far as reading one shard goes.
+func (f *fixture) elasticsearch(flavor string) faultproxy.Hook {
+	openSearch := f.openSearch()
+	return func(c *faultproxy.Call) {
+		switch {
+		case c.Path == "/":
+			c.Answer(200, fmt.Sprintf(`{"version":{"number":"9.4.0","build_flavor":%q}}`, flavor))
+		case c.Is("", "point_in_time") || c.Query.Has("allow_partial_pit_creation") || strings.Contains(c.Query.Get("preference"), "_primary"):
+			refuse(c, 400, "illegal_argument_exception")
+		case flavor == "serverless" && (c.Is("", "/_stats") || c.Is("", "/_search_shards") || c.Query.Has("preference")):
+			refuse(c, 410, "api_not_available_exception")
+		case !openSearch:
+		case c.Is("POST", "/_pit"):
+			c.Path = strings.Replace(c.Path, "/_pit", "/_search/point_in_time", 1)
+			reply := c.Forward()
+			reply.Body = regexp.MustCompile(`^\{"pit_id":("[^"]*").*`).ReplaceAll(reply.Body, []byte(`{"id":$1}`))
+		case c.Is("DELETE", "/_pit"):
+			c.Path, c.Body = "/_search/point_in_time", regexp.MustCompile(`"id":("[^"]*")`).ReplaceAll(c.Body, []byte(`"pit_id":[$1]`))
+		default:
+			c.Body = bytes.ReplaceAll(c.Body, []byte(`"_shard_doc"`), []byte(`"_doc"`))
+		}
+	}
+}
+
+func TestElasticsearchDialect(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 20)
+	f.proxy.SetHook(f.elasticsearch("default"))
+	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3)))
+	assert.Equal(t, f.ids, f.readIDs(f.builder(`{"sort":["n"]}`).PageSize(3)))
+	assert.Equal(t, 7, f.requests(func(r faultproxy.Request) bool { return bodyHas(r, `"sort":["n","_shard_doc"]`) }))
+	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, f.checkpoint(f.index)))
+	assert.Zero(t, f.openContexts())
+}
+
+func TestTheNewestIDOfAPointInTimeIsUsed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 6)
+	renamed := regexp.MustCompile(`v\d+:`)
+	var sent []string
+	f.proxy.SetHook(func(c *faultproxy.Call) {
+		if isPage(c.Request) || c.Method == "DELETE" {
+			sent = append(sent, string(renamed.Find(c.Body)))
+			c.Body = renamed.ReplaceAll(c.Body, nil)
+			rewrite(c, `{"pit_id":"`, fmt.Sprintf(`{"pit_id":"v%d:`, len(sent)))
+		}
+	})
+	assert.Equal(t, f.ids, f.readIDs(f.builder("").PageSize(2)))
+	f.proxy.SetHook(nil)
+	assert.Equal(t, []string{"", "v1:", "v2:", "v3:"}, sent)
+}
+
+func TestServerless(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 10)
+	f.proxy.SetHook(f.elasticsearch("serverless"))
+	var log bytes.Buffer
+	assert.Equal(t, f.ids, f.readIDs(f.builder("").PageSize(3).EnableSlicing().Logger(slog.New(slog.NewTextHandler(&log, nil)))))
+	assert.Contains(t, log.String(), "not divided by shard")
+	now := f.checkpoint(f.index)
+	assert.Contains(t, now.Unavailable(), "no statistics of shards")
+	assert.Equal(t, f.ids, f.changedIDs(now, now))
+	_, err := f.read(f.builder("").EnableCoLocatedReading())
+	require.ErrorContains(t, err, "cannot be divided by shard")
+}
+
+// searchOnly refuses what the privilege read does not cover, and passes the rest to next.
+func searchOnly(openSearch bool, next faultproxy.Hook) faultproxy.Hook {
+	allowed := regexp.MustCompile(`/(_search|_search/scroll|_search/point_in_time|_pit|_count|_field_caps)$`)
+	return func(c *faultproxy.Call) {
+		if allowed.MatchString(c.Path) {
+			next(c)
+			return
+		}
+		reply := c.Answer(403, `{"error":{"type":"security_exception","reason":"not allowed"}}`)
+		if !openSearch {
+			reply.Header.Set("X-Elastic-Product", "Elasticsearch")
+		}
+	}
+}
+
+func TestSequenceNumbersOff(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 20)
+	dialect := f.elasticsearch("default")
+	off := func(c *faultproxy.Call) {
+		switch {
+		case bodyHas(c.Request, `"_seq_no"`):
+			refuse(c, 400, "illegal_argument_exception")
+		case c.Path == "/"+f.index:
+			rewrite(c, `"index.uuid":`, `"index.disable_sequence_numbers":"true","index.uuid":`)
+		default:
+			dialect(c)
+		}
+	}
+	for reason, hook := range map[string]faultproxy.Hook{"turned off": off, "view_index_metadata": searchOnly(false, off)} {
+		f.proxy.SetHook(hook)
+		now := f.checkpoint(f.index)
+		assert.Contains(t, now.Unavailable(), reason)
+		hits := f.changed(now, now)
+		require.ElementsMatch(t, f.ids, idsOf(hits))
+		assert.Negative(t, hits[0].SeqNo)
+	}
+}
+
+func TestVectorsAreAskedFor(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 2)
+	dialect := f.elasticsearch("default")
+	var asked string
+	withVectors := func(c *faultproxy.Call) {
+		if isPage(c.Request) {
+			var body map[string]json.RawMessage
+			assert.NoError(t, json.Unmarshal(c.Body, &body))
+			asked = string(body["_source"])
+		}
+		c.Body = regexp.MustCompile(`"exclude_vectors":false,?`).ReplaceAll(c.Body, nil)
+		switch {
+		case c.Path == "/"+f.index:
+			rewrite(c, `"long"`, `"dense_vector"`)
+		case c.Is("", "/_field_caps"):
+			rewrite(c, `"n":{"long"`, `"n":{"dense_vector"`)
+		case c.Query.Has("include_defaults"):
+			c.Answer(200, `{"`+f.index+`":{"settings":{},"defaults":{"index.mapping.exclude_source_vectors":"true"}}}`)
+		default:
+			dialect(c)
+		}
+	}
+	for _, hook := range []faultproxy.Hook{withVectors, searchOnly(false, withVectors)} {
+		f.proxy.SetHook(hook)
+		for body, want := range map[string]string{
+			``:                               `{"exclude_vectors":false}`,
+			`{"_source":{"excludes":["x"]}}`: `{"exclude_vectors":false,"excludes":["x"]}`,
+			`{"_source":["n"]}`:              `["n"]`,
+			`{"_source":false}`:              `false`,
+		} {
+			assert.Equal(t, f.ids, f.readIDs(f.builder(body)))
+			assert.Equal(t, want, asked)
+		}
+	}
+}
+
+func TestAUserWhoMayOnlySearch(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 3, 30)
+	even := f.index + "-even"
+	f.alias(f.index, even, `{"filter":{"term":{"parity":"even"}}}`)
+	f.proxy.SetHook(searchOnly(f.openSearch(), func(*faultproxy.Call) {}))
+	assert.Len(t, f.partitions(f.index), 3)
+	for name, paging := range pagings {
+		assert.ElementsMatch(t, f.ids, f.readIDs(paging(f.builderOf(f.index+"*")).PageSize(4).EnableSlicing()), name)
+		assert.ElementsMatch(t, numbers(0, 30, 2), f.readIDs(paging(f.builderOf(even)).PageSize(4).EnableSlicing()), name)
+	}
+}
+
+func TestAUserWithRightsOnAnAliasAlone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 3, 30)
+	alias := f.index + "-alias"
+	f.alias(f.index, alias, "")
+	aliasOnly := func(c *faultproxy.Call) {
+		if strings.HasPrefix(c.Path, "/"+f.index+"/") || isOpen(c.Request) {
+			refuse(c, 403, "security_exception")
+		}
+	}
+	for _, hook := range []faultproxy.Hook{aliasOnly, searchOnly(f.openSearch(), aliasOnly)} {
+		f.proxy.SetHook(hook)
+		var log bytes.Buffer
+		assert.ElementsMatch(t, f.ids, f.readIDs(f.builderOf(alias).PageSize(4).Logger(slog.New(slog.NewTextHandler(&log, nil)))))
+		assert.Contains(t, log.String(), "so the read scrolls")
+		assert.ElementsMatch(t, f.ids, f.readIDs(f.builderOf(alias).EnableScroll().EnableSlicing().Parallelism(2)))
+	}
+	f.proxy.SetHook(aliasOnly)
+	now := f.checkpoint(alias)
+	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, now))
+	assert.Equal(t, map[string]int64{f.index: 30}, f.countAt(now))
+	assert.Zero(t, f.openContexts())
+}

@@ -1,0 +1,80 @@
+package source_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/source"
+)
+
+func TestIndices(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 1)
+	stream := f.newStream()
+	f.alias(f.index, f.index+"-alias", "")
+	f.create(f.index+"-closed", 1)
+	f.do("POST", "/"+f.index+"-closed/_close", "")
+
+	all, err := f.reader(0).Indices(t.Context(), f.index+"*")
+	require.NoError(t, err)
+	require.Len(t, all, 4)
+	require.Len(t, all[3].Indices, 2)
+	assert.Equal(t, []source.IndexInfo{
+		{Name: f.index, Kind: source.KindIndex},
+		{Name: f.index + "-alias", Kind: source.KindAlias, Indices: []string{f.index}},
+		{Name: f.index + "-closed", Kind: source.KindIndex, Closed: true},
+		{Name: stream, Kind: source.KindDataStream, Indices: all[3].Indices},
+	}, all)
+
+	none, err := f.reader(0).Indices(t.Context(), f.index+"-none*")
+	require.NoError(t, err)
+	assert.Empty(t, none)
+	_, err = f.reader(0).Indices(t.Context(), f.index+"-none")
+	require.ErrorIs(t, err, eserr.ErrIndexNotFound)
+
+	f.proxy.SetHook(searchOnly(f.openSearch(), func(*faultproxy.Call) {}))
+	searchable, err := f.reader(0).Indices(t.Context(), f.index+"*")
+	require.NoError(t, err)
+	assert.Equal(t, []source.IndexInfo{all[0], all[3]}, searchable)
+}
+
+func TestSchema(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 0)
+	f.do("PUT", "/"+f.index+"-b", `{"mappings":{"properties":{
+		"n":{"type":"double"},"parity":{"type":"keyword"},"at":{"type":"geo_point"},
+		"crew":{"type":"nested","properties":{"type":{"type":"text","fields":{"raw":{"type":"keyword"}}}}},
+		"properties":{"properties":{"built":{"type":"date"}}}}}}`)
+	for _, hook := range []faultproxy.Hook{nil, searchOnly(f.openSearch(), func(*faultproxy.Call) {})} {
+		f.proxy.SetHook(hook)
+		fields, err := f.reader(0).Schema(t.Context(), f.index+"*")
+		require.NoError(t, err)
+		assert.Equal(t, []source.Field{
+			{Name: "at", Type: "geo_point"},
+			{Name: "crew", Type: "nested"},
+			{Name: "crew.type", Type: "text"},
+			{Name: "crew.type.raw", Type: "keyword", Derived: true},
+			{Name: "n", Type: "double"},
+			{Name: "n", Type: "long"},
+			{Name: "parity", Type: "keyword"},
+			{Name: "properties", Type: "object"},
+			{Name: "properties.built", Type: "date"},
+		}, fields)
+		for _, missing := range []string{"-none", "-none*"} {
+			_, err = f.reader(0).Schema(t.Context(), f.index+missing)
+			require.ErrorIs(t, err, eserr.ErrIndexNotFound)
+		}
+	}
+}
+
+func TestCount(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 9)
+	count, err := f.reader(0).Count(t.Context(), f.request(`{"query":{"term":{"parity":"odd"}},"sort":["n"]}`))
+	require.NoError(t, err)
+	assert.EqualValues(t, 4, count)
+}

@@ -5,6 +5,11 @@ var commands = []command{
 	// The operations.
 
 	// The thread.
+	{name: "thread export", summary: "Print every item as a JSON line", setup: setupThreadExport},
+	{name: "thread import", args: "FILE", summary: "Create or replace items, with their links", setup: setupThreadImport},
+	{name: "thread delete", args: "ID...", summary: "Delete items", setup: setupThreadDelete},
+	{name: "thread subscribe", args: "[ID...]", summary: "Subscribe the channel to items or shapes", setup: setupThreadSubscribe},
+	{name: "thread unsubscribe", args: "[ID...]", summary: "End subscriptions of the channel", setup: setupThreadUnsubscribe},
 
 	// Reading indices.
 	{name: "indices", args: "[PATTERN...]", summary: "List indices, aliases and data streams", setup: setupIndices},

@@ -1,0 +1,80 @@
+package sqlstore
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/esthread/esthread/internal/storerule"
+	"github.com/esthread/esthread/mapping"
+)
+
+// itemLine is an item with the links from it. Nil stands for a key that the line leaves out.
+type itemLine struct {
+	ID         string           `json:"id"`
+	Shapes     []string         `json:"shapes"`
+	Name       string           `json:"name"`
+	Owner      *string          `json:"owner"`
+	Locator    *mapping.Locator `json:"locator,omitzero"`
+	Properties json.RawMessage  `json:"properties"`
+	Links      []lineLink       `json:"links"`
+}
+
+type lineLink struct {
+	Name   string `json:"name"`
+	Target string `json:"target"`
+}
+
+// Export writes every item as a line of JSON, in order of id, with its links and without its
+// version. Values keep their spelling. Like [Store.All] it is no snapshot, and holds no lock while
+// it waits for the writer.
+func (s *Store) Export(ctx context.Context, to io.Writer) error {
+	buffer := bufio.NewWriterSize(to, 64<<10)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	for after := ""; ; {
+		var lines []itemLine
+		err := s.db.snapshot(ctx, func(session *session) (err error) {
+			lines, err = linesAfter(session, after)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, line := range lines {
+			if err := encoder.Encode(line); err != nil {
+				return fmt.Errorf("export item %q: %w", line.ID, err)
+			}
+			after = line.ID
+		}
+		if err := buffer.Flush(); err != nil || len(lines) < batchSize {
+			return err
+		}
+	}
+}
+
+func linesAfter(s *session, after string) ([]itemLine, error) {
+	items, err := listItems(s, everyone, after, batchSize)
+	if err != nil {
+		return nil, err
+	}
+	links, err := linksBy(s, "source", mapped(items, idOf))
+	slices.SortFunc(links, storerule.CompareLinks)
+	linksFrom := map[string][]mapping.Link{}
+	for _, link := range links {
+		linksFrom[link.Source] = append(linksFrom[link.Source], link)
+	}
+	return mapped(items, func(item mapping.Item) itemLine {
+		line := itemLine{
+			ID: item.ID, Shapes: item.Shapes, Name: item.Name, Owner: &item.Owner, Properties: item.Properties,
+			Links: mapped(linksFrom[item.ID], func(link mapping.Link) lineLink { return lineLink{link.Name, link.Target} }),
+		}
+		if item.Locator != (mapping.Locator{}) {
+			line.Locator = &item.Locator
+		}
+		return line
+	}), err
+}

@@ -1,0 +1,162 @@
+package sqlstore
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/esthread/esthread/internal/storerule"
+	"github.com/esthread/esthread/mapping"
+)
+
+// ImportOptions are the settings of [Store.Import].
+type ImportOptions struct {
+	// Owner owns a new item whose line names none. Empty leaves such an item without an owner.
+	Owner string
+
+	_ struct{}
+}
+
+// ImportReport counts what an import did.
+type ImportReport struct {
+	Created   int `json:"created"`
+	Updated   int `json:"updated"`
+	Unchanged int `json:"unchanged"`
+	// Ownerless is how many of the created items have no owner, so that only a subscription shows
+	// them to a channel.
+	Ownerless    int `json:"ownerless"`
+	LinksAdded   int `json:"linksAdded"`
+	LinksRemoved int `json:"linksRemoved"`
+
+	_ struct{}
+}
+
+// Import creates or replaces items, and the links from them, from what [Store.Export] writes. Where
+// a line leaves out shapes, owner or locator, the item keeps its own. A link's target may come later.
+// The objects may be indented or in an array, and the text may be UTF-16 with a byte order mark.
+//
+// A bad line gives eserr.ErrInvalid with its number, and nothing is changed. The input is copied to a
+// temporary file first, so that no lock is held while waiting for it and memory stays bounded.
+func (s *Store) Import(ctx context.Context, from io.Reader, options ImportOptions) (ImportReport, error) {
+	spool, err := os.CreateTemp("", "esthread-import-")
+	if err != nil {
+		return ImportReport{}, fmt.Errorf("make a temporary file: %w", err)
+	}
+	// Where an open file can be removed, not even a kill leaves it behind.
+	stillNamed := os.Remove(spool.Name()) != nil
+	defer func() {
+		if _ = spool.Close(); stillNamed {
+			_ = os.Remove(spool.Name())
+		}
+	}()
+	size, err := io.Copy(spool, transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return ImportReport{}, err
+	}
+	run := importer{options: options}
+	err = s.change(ctx, func(c *change) error {
+		for _, pass := range []func(*change, []numberedLine) error{run.storeItems, run.storeLinks} {
+			for lines, err := range batchesOfLines(io.NewSectionReader(spool, 0, size)) {
+				if err == nil {
+					err = pass(c, lines)
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return ImportReport{}, err
+	}
+	return run.report, nil
+}
+
+type importer struct {
+	options ImportOptions
+	report  ImportReport
+}
+
+func idOfLine(line numberedLine) string { return line.ID }
+
+func (im *importer) storeItems(c *change, lines []numberedLine) error {
+	old, err := lookUp(c.session, everyone, whole, mapped(lines, idOfLine))
+	if err != nil {
+		return err
+	}
+	var items []mapping.Item
+	for _, line := range lines {
+		before, exists := old[line.ID]
+		if !exists {
+			before.Item.Owner = im.options.Owner
+		}
+		item := line.over(before.Item)
+		switch {
+		case !exists:
+			im.report.Created++
+			if item.Owner == "" {
+				im.report.Ownerless++
+			}
+		case storerule.SameContent(item, compacted(before.Item)):
+			im.report.Unchanged++
+			continue
+		default:
+			im.report.Updated++
+		}
+		items = append(items, item)
+	}
+	return c.putItems(items, old)
+}
+
+// compacted gives an item as its line would have it.
+func compacted(item mapping.Item) mapping.Item {
+	var properties bytes.Buffer
+	if json.Compact(&properties, item.Properties) == nil {
+		item.Properties = properties.Bytes()
+	}
+	return item
+}
+
+func (im *importer) storeLinks(c *change, lines []numberedLine) error {
+	var wanted []mapping.Link
+	lineOf := make(map[string]int, len(lines))
+	for _, line := range lines {
+		lineOf[line.ID] = line.number
+		for _, link := range line.Links {
+			wanted = append(wanted, mapping.Link{Source: line.ID, Name: link.Name, Target: link.Target})
+		}
+	}
+	targets, err := lookUp(c.session, everyone, outline, distinct(mapped(wanted, func(link mapping.Link) string { return link.Target })))
+	if err != nil {
+		return err
+	}
+	for _, link := range wanted {
+		if !targets.has(link.Target) {
+			return lineError(lineOf[link.Source], fmt.Errorf("the link's target %q is neither in the thread nor in the file", link.Target))
+		}
+	}
+	existing, err := linksBy(c.session, "source", mapped(lines, idOfLine))
+	if err != nil {
+		return err
+	}
+	added, dropped := without(wanted, existing), without(existing, wanted)
+	im.report.LinksAdded += len(setOf(added))
+	im.report.LinksRemoved += len(dropped)
+	if err := c.addLinks(added); err != nil {
+		return err
+	}
+	return c.removeLinks(dropped)
+}
+
+func without(links, others []mapping.Link) []mapping.Link {
+	unwanted := setOf(others)
+	return slices.DeleteFunc(slices.Clone(links), func(link mapping.Link) bool { return unwanted[link] })
+}

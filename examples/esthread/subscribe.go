@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/esthread/esthread/adapter/sqlstore"
+	"github.com/esthread/esthread/adapter/thread"
+)
+
+func setupThreadSubscribe(flags *pflag.FlagSet) action { return subscriptionAction(flags, subscribe) }
+
+func setupThreadUnsubscribe(flags *pflag.FlagSet) action {
+	return subscriptionAction(flags, unsubscribe)
+}
+
+func subscriptionAction(flags *pflag.FlagSet, change func(context.Context, *app, *sqlstore.Store, []string, []string) error) action {
+	shapes := flags.StringArray("shape", nil, "every item of this `SHAPE`; may be repeated")
+	return func(ctx context.Context, a *app, ids []string) error {
+		switch {
+		case a.channel == "":
+			return usagef("a subscription belongs to a channel: give --channel")
+		case len(*shapes)+len(ids) == 0:
+			return usagef("give --shape SHAPE, or the ids of items")
+		case slices.Contains(*shapes, "") || slices.Contains(ids, ""):
+			return usagef("a shape or an id is empty")
+		}
+		store, _, err := a.openThread(ctx)
+		if err != nil {
+			return err
+		}
+		return change(ctx, a, store, *shapes, ids)
+	}
+}
+
+func subscribe(ctx context.Context, a *app, store *sqlstore.Store, shapes, ids []string) error {
+	if err := store.SubscribeShapes(ctx, a.channel, shapes...); err != nil {
+		return err
+	}
+	if err := store.Subscribe(ctx, a.channel, ids...); err != nil {
+		return err
+	}
+	lookups, err := store.Channel(a.channel).Get(ctx, ids)
+	for i, lookup := range lookups {
+		if lookup.Status == thread.Deleted {
+			a.messagef("no item has the id %q; the subscription waits for one", ids[i])
+		}
+	}
+	return err
+}
+
+func unsubscribe(ctx context.Context, a *app, store *sqlstore.Store, shapes, ids []string) error {
+	subscribed, err := store.SubscribedShapes(ctx, a.channel)
+	if err != nil {
+		return err
+	}
+	for _, shape := range shapes {
+		if !slices.Contains(subscribed, shape) {
+			a.messagef("channel %q has no subscription to the shape %q; its shapes are %q", a.channel, shape, subscribed)
+		}
+	}
+	if err := store.UnsubscribeShapes(ctx, a.channel, shapes...); err != nil {
+		return err
+	}
+	if err := store.Unsubscribe(ctx, a.channel, ids...); err != nil {
+		return err
+	}
+	lookups, err := store.Channel(a.channel).Get(ctx, ids)
+	for i, lookup := range lookups {
+		switch {
+		case lookup.Status == thread.Deleted:
+			a.messagef("no item has the id %q", ids[i])
+		case lookup.Status == thread.Found && lookup.Item.Owner == a.channel:
+			a.messagef("channel %q still sees %q, which it owns", a.channel, ids[i])
+		case lookup.Status == thread.Found:
+			a.messagef("channel %q still sees %q, through a subscription to one of the shapes %q", a.channel, ids[i], lookup.Item.Shapes)
+		}
+	}
+	return err
+}

@@ -151,21 +151,27 @@ Credentials come from ELASTICSEARCH_USERNAME and ELASTICSEARCH_PASSWORD, or ELAS
 Exit status: 0 succeeded or warnings; 1 partial, failed or canceled; 2 wrong usage; 3 verify found differences.
 `
 
+// describe blanks the optional value that pflag shows after every switch, and keeps the columns.
+func describe(flags *pflag.FlagSet) string {
+	const noise = "[=true|false]"
+	return strings.ReplaceAll(flags.FlagUsages(), noise, strings.Repeat(" ", len(noise)))
+}
+
 func printOverview(out io.Writer, table []command, general *pflag.FlagSet) error {
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprint(columns, "Usage: esthread COMMAND [flags]\n\nCommands:\n")
 	for _, listed := range table {
 		_, _ = fmt.Fprintf(columns, "  %s %s\t%s\n", listed.name, listed.args, listed.summary)
 	}
-	_, _ = fmt.Fprintf(columns, "\nGeneral flags:\n%s%s", general.FlagUsages(), helpFooter)
+	_, _ = fmt.Fprintf(columns, "\nGeneral flags:\n%s%s", describe(general), helpFooter)
 	return columns.Flush()
 }
 
 func printHelp(out io.Writer, chosen command, own, general *pflag.FlagSet) error {
 	text := fmt.Sprintf("Usage: %s [flags]\n\n%s\n", strings.TrimSpace(chosen.invocation()+" "+chosen.args), chosen.summary)
 	if own.HasFlags() {
-		text += "\nFlags:\n" + own.FlagUsages()
+		text += "\nFlags:\n" + describe(own)
 	}
-	_, err := fmt.Fprintf(out, "%s\nGeneral flags:\n%s%s", text, general.FlagUsages(), helpFooter)
+	_, err := fmt.Fprintf(out, "%s\nGeneral flags:\n%s%s", text, describe(general), helpFooter)
 	return err
 }

@@ -155,11 +155,3 @@ func namedParts(collection mapping.Object) (names []string, values []json.RawMes
 	}
 	return names, values
 }
-
-func unflatten(properties json.RawMessage) (json.RawMessage, error) {
-	attributes, err := mapping.ParseDocument(properties)
-	if err != nil {
-		return nil, err
-	}
-	return mapping.Unflatten(attributes)
-}

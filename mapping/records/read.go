@@ -35,12 +35,10 @@ type ReadOptions struct {
 	CRS geo.CRS
 	// Projections is [geo.Builtin] when nil. A system that it lacks ends the reading.
 	Projections geo.Projections
-	// Unflatten takes each record's attributes as flattened at all levels, and nests them again.
-	Unflatten bool
 	// Strict reads the whole input before it gives the first record, and gives only an error if any
 	// record cannot be read. It is for a caller that is about to destroy what the input replaces.
 	Strict bool
-	// Check can refuse a record that was read. Its error becomes the record's.
+	// Check is a further test of each record when reading is strict. It may be nil.
 	Check func(geo.Feature) error
 
 	_ struct{}
@@ -81,7 +79,11 @@ func read(input io.Reader, options ReadOptions, each func(Record) error) (err er
 		var whole spool
 		defer whole.close()
 		trial := reading{options: options, each: func(record Record) error {
-			if err := cmp.Or(record.Err, record.Feature.CheckCoordinates(options.Projections)); err != nil {
+			err := cmp.Or(record.Err, record.Feature.CheckCoordinates(options.Projections))
+			if err == nil && options.Check != nil {
+				err = options.Check(record.Feature)
+			}
+			if err != nil {
 				return fmt.Errorf("line %d: %w", record.Line, err)
 			}
 			return nil
@@ -138,12 +140,6 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 			return fmt.Errorf("line %d: %w", next.line, err)
 		}
 		content.feature.CRS = cmp.Or(declared, collectionCRS, r.options.CRS)
-	}
-	if err == nil && r.options.Unflatten {
-		content.feature.Properties, err = unflatten(content.feature.Properties)
-	}
-	if err == nil && r.options.Check != nil {
-		err = r.options.Check(content.feature)
 	}
 	if record.Err = err; err == nil {
 		record.Feature, record.Ignored = content.feature, content.ignored

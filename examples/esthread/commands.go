@@ -17,4 +17,5 @@ var commands = []command{
 	{name: "read", args: "INDEX...", summary: "Print documents as JSON lines", setup: setupRead},
 
 	// Writing indices.
+	{name: "write", args: "INDEX FILE", summary: "Write JSON lines, a JSON array or GeoJSON to an index", setup: setupWrite},
 }

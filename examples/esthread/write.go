@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/esthread/esthread/mapping"
+	"github.com/esthread/esthread/mapping/geo"
+	"github.com/esthread/esthread/mapping/geo/proj"
+	"github.com/esthread/esthread/mapping/records"
+	"github.com/esthread/esthread/sink"
+)
+
+type writeFlags struct {
+	index    sink.FeatureIndex
+	schema   string
+	geometry []string
+	crs      string
+}
+
+func setupWrite(flags *pflag.FlagSet) action {
+	f := writeFlags{index: sink.FeatureIndex{CopyMapping: true}}
+	flags.StringVar(&f.index.IDAttribute, "id", "", "the `ATTRIBUTE` that holds the id (default: a line's _id or a feature's id)")
+	flags.BoolVar(&f.index.Replace, "replace", false, "replace a document whose id exists, instead of failing")
+	flags.BoolVar(&f.index.Overwrite, "overwrite-index", false, "delete the index and make it anew, once the whole file has proved readable")
+	flags.StringVar(&f.schema, "schema", "", "JSON `FILE` that declares a new index's attributes, or holds its mappings")
+	flags.BoolVar(&f.index.Unflatten, "unflatten", false, "nest attributes that are named like a.b and a{0}")
+	flags.StringVar(&f.index.JSONAttribute, "json-attribute", "", "take each document from this one `ATTRIBUTE`")
+	flags.StringSliceVar(&f.geometry, "geometry", nil,
+		"a geometry field, as `NAME:TYPE` with geo_point or geo_shape; can be repeated (default: the index's, or geometry:geo_shape)")
+	flags.StringVar(&f.crs, "crs", "", "the file's coordinate system, as `EPSG:N` (default: its crs, or WGS 84)")
+	return func(ctx context.Context, a *app, args []string) error {
+		f.index.Name = args[0]
+		options, err := f.parse(ctx, a, args[1])
+		if err != nil {
+			return err
+		}
+		return writeFile(ctx, a, args[1], f.index, options)
+	}
+}
+
+func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options records.ReadOptions, err error) {
+	options = records.ReadOptions{Projections: proj.Lookup, Strict: f.index.Overwrite}
+	for _, text := range f.geometry {
+		field, err := geo.ParseField(text)
+		if err != nil {
+			return options, usagef("--geometry: %w", err)
+		}
+		f.index.Geometry = append(f.index.Geometry, field)
+	}
+	if f.crs != "" {
+		if options.CRS, err = geo.ParseCRS(f.crs); err != nil {
+			return options, usagef("--crs: %w", err)
+		}
+	}
+	switch {
+	case f.schema == "":
+		return options, nil
+	case f.schema == "-" && file == "-":
+		return options, usagef("--schema and FILE cannot both be standard input")
+	}
+	input, err := a.openText(ctx, f.schema)
+	if err != nil {
+		return options, fmt.Errorf("--schema: %w", err)
+	}
+	text, err := io.ReadAll(io.LimitReader(input, mapping.MaxDocumentBytes+1))
+	if err == nil {
+		f.index.Body, err = mapping.ParseSchema(text)
+	}
+	if err != nil {
+		return options, fmt.Errorf("--schema %s: %w", f.schema, err)
+	}
+	return options, nil
+}
+
+func writeFile(ctx context.Context, a *app, file string, index sink.FeatureIndex, options records.ReadOptions) error {
+	transport, err := a.connect()
+	if err != nil {
+		return err
+	}
+	// An existing id is an error even if its document is the same.
+	client, err := sink.NewClient(sink.Config{Transport: transport, ReadBack: sink.ReadBackResent})
+	if err != nil {
+		return err
+	}
+	writing, abort := context.WithCancel(ctx)
+	defer abort()
+	report := &writeReport{app: a, abort: abort, ignored: map[string]bool{}}
+	writer, err := client.NewFeatureWriter(writing, sink.FeatureWriterConfig{
+		Indices: []sink.FeatureIndex{index}, Projections: proj.Lookup, OnResult: report.result, OnWarning: report.warning,
+	})
+	if err != nil {
+		return usageError{err}
+	}
+	options.Check = func(feature geo.Feature) error { return writer.Check(sink.FeatureItem{Feature: feature}) }
+
+	err = feedWriter(writing, report, writer, file, options)
+	_ = writer.Close(writing) // Each failure has come as a result.
+	if err != nil && index.Overwrite && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
+		err = fmt.Errorf("%w; the index is untouched", err)
+	}
+	return report.finish(cmp.Or(ctx.Err(), report.outage, err))
+}
+
+// fileError is a file that cannot be read further.
+type fileError struct{ error }
+
+func (e fileError) Unwrap() error { return e.error }
+
+func feedWriter(ctx context.Context, report *writeReport, writer *sink.FeatureWriter, file string, options records.ReadOptions) error {
+	input, err := report.app.openText(ctx, file)
+	if err != nil {
+		return fileError{err}
+	}
+	size := int64(unknownTotal)
+	if info, err := os.Stat(file); file == "-" {
+		file = "standard input"
+	} else if err == nil {
+		size = info.Size()
+	}
+	bar := report.app.startProgress("bytes written", size)
+	defer bar.finish()
+	var done int64
+	for record, err := range records.Read(input, options) {
+		if err != nil {
+			return fileError{fmt.Errorf("%s: %w", file, err)}
+		}
+		bar.add(record.End - done)
+		done = record.End
+		if report.record(record); record.Err != nil {
+			continue
+		}
+		if err := writer.Add(ctx, sink.FeatureItem{Feature: record.Feature, Tag: int64(record.Line)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

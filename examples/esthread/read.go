@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-faster/jx"
@@ -21,6 +22,9 @@ type readFlags struct {
 	query    string
 	scroll   bool
 	pageSize int
+	flatten  string
+	format   string
+	keepJSON bool
 }
 
 func setupRead(flags *pflag.FlagSet) action {
@@ -28,21 +32,44 @@ func setupRead(flags *pflag.FlagSet) action {
 	flags.StringVar(&f.query, "query", "", "a query, or a search's body with its \"query\", \"_source\" or \"sort\", as `JSON`")
 	flags.BoolVar(&f.scroll, "scroll", false, "page by scroll instead of point in time")
 	flags.IntVar(&f.pageSize, "page-size", 0, "at most `N` documents in a page (default 1000)")
+	flags.StringVar(&f.flatten, "flatten", "", "print flat attributes, by the `MODE` all, arrays or one")
+	flags.BoolVar(&f.keepJSON, "keep-json", false, "with --flatten, add the original JSON as the attribute elasticsearch_json")
+	flags.StringVar(&f.format, "format", "ndjson", "the `FORMAT` to print: ndjson or geojson")
 	return func(ctx context.Context, a *app, args []string) error {
 		if flags.Changed("page-size") && f.pageSize < 1 {
 			return usagef("--page-size must be at least 1, not %d", f.pageSize)
 		}
-		out := bufio.NewWriterSize(a.stdout, 256<<10)
-		err := f.read(ctx, a, args, hitLine, func(line []byte) error {
-			_, err := out.Write(line)
+		attributes, err := f.flattener()
+		if err != nil {
 			return err
-		})
-		return cmp.Or(err, out.Flush())
+		}
+		switch strings.ToLower(f.format) {
+		case "ndjson":
+			return f.printLines(ctx, a, args, attributes)
+		case "geojson":
+			return f.printGeoJSON(ctx, a, args, attributes)
+		}
+		return usagef("--format is ndjson or geojson, not %q", f.format)
 	}
 }
 
-// read renders each document, on several goroutines, and emits the results on this one.
-func (f readFlags) read(ctx context.Context, a *app, indices []string, render func(source.Hit) ([]byte, error), emit func([]byte) error) error {
+func (f readFlags) printLines(ctx context.Context, a *app, indices []string, attributes flattener) error {
+	render := func(hit source.Hit) (_ []byte, err error) {
+		if hit.Source, err = attributes(hit, hit.Source); err != nil {
+			return nil, err
+		}
+		return hitLine(hit)
+	}
+	out := bufio.NewWriterSize(a.stdout, 256<<10)
+	err := readHits(ctx, a, f, indices, render, func(line []byte) error {
+		_, err := out.Write(line)
+		return err
+	})
+	return cmp.Or(err, out.Flush())
+}
+
+// readHits renders each document, on several goroutines, and emits the results on this one.
+func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string, render func(source.Hit) (T, error), emit func(T) error) error {
 	body, sorted, err := searchBody(f.query)
 	if err != nil {
 		return usagef("--query: %v", err)
@@ -52,7 +79,7 @@ func (f readFlags) read(ctx context.Context, a *app, indices []string, render fu
 	if err != nil {
 		return err
 	}
-	builder := source.NewBuilder[[]byte]().
+	builder := source.NewBuilder[T]().
 		ClientFn(func(context.Context) (esapi.Transport, error) { return client, nil }).
 		SearchRequestFn(func() source.Request { return request }).
 		MapToItemFn(render).
@@ -78,11 +105,11 @@ func (f readFlags) read(ctx context.Context, a *app, indices []string, render fu
 			}
 		}
 	}
-	for text, err := range documents.All(ctx) {
+	for document, err := range documents.All(ctx) {
 		if err != nil {
 			return err
 		}
-		if err := emit(text); err != nil {
+		if err := emit(document); err != nil {
 			return fmt.Errorf("print the documents: %w", err)
 		}
 		bar.add(1)

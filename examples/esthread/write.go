@@ -22,6 +22,7 @@ type writeFlags struct {
 	schema   string
 	geometry []string
 	crs      string
+	workers  int
 }
 
 func setupWrite(flags *pflag.FlagSet) action {
@@ -35,13 +36,18 @@ func setupWrite(flags *pflag.FlagSet) action {
 	flags.StringSliceVar(&f.geometry, "geometry", nil,
 		"a geometry field, as `NAME:TYPE` with geo_point or geo_shape; can be repeated (default: the index's, or geometry:geo_shape)")
 	flags.StringVar(&f.crs, "crs", "", "the file's coordinate system, as `EPSG:N` (default: its crs, or WGS 84)")
+	// Parallel requests race to give a new field its type, and the loser's documents can fail.
+	flags.IntVar(&f.workers, "workers", 1, "send `N` requests at once; above 1, the file's order no longer decides the types of new fields")
 	return func(ctx context.Context, a *app, args []string) error {
+		if f.workers < 1 {
+			return usagef("--workers must be at least 1, not %d", f.workers)
+		}
 		f.index.Name = args[0]
 		options, err := f.parse(ctx, a, args[1])
 		if err != nil {
 			return err
 		}
-		return writeFile(ctx, a, args[1], f.index, options)
+		return f.write(ctx, a, args[1], options)
 	}
 }
 
@@ -79,21 +85,21 @@ func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options re
 	return options, nil
 }
 
-func writeFile(ctx context.Context, a *app, file string, index sink.FeatureIndex, options records.ReadOptions) error {
+func (f *writeFlags) write(ctx context.Context, a *app, file string, options records.ReadOptions) error {
 	transport, err := a.connect()
 	if err != nil {
 		return err
 	}
 	// An existing id is an error even if its document is the same.
-	client, err := sink.NewClient(sink.Config{Transport: transport, ReadBack: sink.ReadBackResent})
+	client, err := sink.NewClient(sink.Config{Transport: transport, ReadBack: sink.ReadBackResent, Workers: f.workers})
 	if err != nil {
-		return err
+		return usageError{err}
 	}
 	writing, abort := context.WithCancel(ctx)
 	defer abort()
 	report := &writeReport{app: a, abort: abort, ignored: map[string]bool{}}
 	writer, err := client.NewFeatureWriter(writing, sink.FeatureWriterConfig{
-		Indices: []sink.FeatureIndex{index}, Projections: proj.Lookup, OnResult: report.result, OnWarning: report.warning,
+		Indices: []sink.FeatureIndex{f.index}, Projections: proj.Lookup, OnResult: report.result, OnWarning: report.warning,
 	})
 	if err != nil {
 		return usageError{err}
@@ -102,7 +108,7 @@ func writeFile(ctx context.Context, a *app, file string, index sink.FeatureIndex
 
 	err = feedWriter(writing, report, writer, file, options)
 	_ = writer.Close(writing) // Each failure has come as a result.
-	if err != nil && index.Overwrite && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
+	if err != nil && f.index.Overwrite && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
 		err = fmt.Errorf("%w; the index is untouched", err)
 	}
 	return report.finish(cmp.Or(ctx.Err(), report.outage, err))

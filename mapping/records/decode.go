@@ -22,6 +22,7 @@ type content struct {
 
 var (
 	featureMembers  = []string{"type", "id", "geometry", "properties", "bbox", "crs", "_index", "_routing"}
+	hitMembers      = []string{"_index", "_id", "_routing", "_type", "_score", "fields", "sort"}
 	geometryMembers = []string{"type", "coordinates", "geometries", "bbox", "crs"}
 )
 
@@ -35,6 +36,8 @@ func decodeRecord(next frame) (c content, err error) {
 	switch {
 	case c.members.Get("_source") != nil:
 		err = c.fromHit()
+	case c.members.Get("_index") != nil && len(otherThan(hitMembers, c.members)) == 0:
+		err = invalid(`the hit has no "_source", so its document is not known`)
 	case isFeature(c.members):
 		err = c.fromFeature()
 	case isGeometry(c.members, next.text):

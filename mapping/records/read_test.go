@@ -119,7 +119,7 @@ func TestABrokenRecordFailsAlone(t *testing.T) {
 	const good, read = `{"a":1}`, `/{"a":1}`
 	for _, broken := range []string{
 		`{"a":1`, `{"a":`, `{"a":[1,`, `{"a":[`, `{"a":"x`, `{`, `{"a":1}}`, `{"a":1},`, `{'a':1}`, `[1,2]`, `17`, `nonsense`,
-		`{"a":1,"a":2}`, "{\"a\":\"\xe9\"}", `{"_id":{"$oid":"1"}}`, `{"_source":null}`,
+		`{"a":1,"a":2}`, "{\"a\":\"\xe9\"}", `{"_id":{"$oid":"1"}}`, `{"_source":null}`, `{"_index":"i","_id":"1"}`,
 		`{"type":"Feature","geometry":{"type":"Blob","coordinates":[]}}`,
 		`{"a":` + strings.Repeat("[", mapping.MaxNesting) + strings.Repeat("]", mapping.MaxNesting) + "}",
 		`{"a":` + strings.Repeat("[", 100_000),

@@ -82,7 +82,7 @@ type Entry struct {
 
 // Difference is a property, or a piece of metadata, on which the sides disagree.
 type Difference struct {
-	// Name is the property's name. For metadata it is shape, ownership, locator or control.
+	// Name is the property's name. For metadata it is shape, name, ownership, locator or control.
 	Name     string `json:"name"`
 	Metadata bool   `json:"metadata,omitzero"`
 	// Index and Thread are the values as JSON, and nil where the side has none.
@@ -90,6 +90,8 @@ type Difference struct {
 	Thread json.RawMessage `json:"thread,omitzero"`
 	// Moved is the side that changed since the two last agreed.
 	Moved Side `json:"moved,omitzero"`
+	// Conflict says that both sides changed it, or may have.
+	Conflict bool `json:"conflict,omitzero"`
 	// Overwritten is the side whose value the operation replaces.
 	Overwritten Side `json:"overwritten,omitzero"`
 

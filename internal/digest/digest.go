@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 )
 
 // Sum is the first 64 bits of a SHA-256. It is only ever compared with the digest of one other value.
@@ -29,3 +30,6 @@ func Value(value []byte) Sum {
 func Equal(a, b []byte) bool {
 	return bytes.Equal(a, b) || json.Valid(a) && json.Valid(b) && bytes.Equal(Canonical(nil, a), Canonical(nil, b))
 }
+
+// String gives the digest as 16 hexadecimal digits.
+func (s Sum) String() string { return fmt.Sprintf("%016x", uint64(s)) }

@@ -52,7 +52,7 @@ func TestGoldenForm(t *testing.T) {
 	value := []byte(`{"b": [1.50, -200, 0.0, true, null], "a": "x\"\u00e9\uD800\t"}`)
 	form := "{\"a\":\"x\\\"é\\ud800\t\",\"b\":[15e-1,-2e2,0,true,null]}"
 	assert.Equal(t, form, string(digest.Canonical(nil, value)))
-	assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(form)))[:16], fmt.Sprintf("%016x", digest.Value(value)))
+	assert.Equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(form)))[:16], digest.Value(value).String())
 }
 
 func FuzzWhiteSpaceNeverCounts(f *testing.F) {

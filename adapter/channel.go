@@ -1,0 +1,138 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/engine"
+)
+
+// Publisher copies documents, and the edits made to them, into the thread.
+type Publisher interface {
+	Publish(ctx context.Context, options PublishOptions) (Report, error)
+}
+
+// Refresher copies items, and the edits made to them, into the indices.
+type Refresher interface {
+	Refresh(ctx context.Context, options RefreshOptions) (Report, error)
+}
+
+// Verifier compares both sides item by item, and changes neither. Differences are its result, not an error.
+type Verifier interface {
+	Verify(ctx context.Context, options VerifyOptions) (Report, error)
+}
+
+// Resetter removes the copies of subscriptions, with their control and relation entries.
+type Resetter interface {
+	Reset(ctx context.Context, options ResetOptions) (Report, error)
+}
+
+// Channel ties indices to a thread. It is safe for concurrent use and needs no closing. One writing
+// operation runs at a time, across all processes: a second fails with [eserr.ErrBusy].
+//
+// When an operation's context ends, the batch that is being written gets two more seconds to finish.
+type Channel struct {
+	config    engine.Config
+	telemetry telemetry
+}
+
+var _ interface {
+	Publisher
+	Refresher
+	Verifier
+	Resetter
+} = (*Channel)(nil)
+
+// New checks the settings, with an error that matches [eserr.ErrInvalid]. It touches neither side.
+func New(config Config) (*Channel, error) {
+	if err := config.check(); err != nil {
+		return nil, fmt.Errorf("%w: %w", eserr.ErrInvalid, err)
+	}
+	return &Channel{config: config.resolved(), telemetry: newTelemetry()}, nil
+}
+
+// Publish implements [Publisher]. For native documents it needs only read rights on the cluster.
+func (c *Channel) Publish(ctx context.Context, options PublishOptions) (Report, error) {
+	return c.run(ctx, options.Options, engine.Request{
+		Operation: engine.Publish, Overwrite: options.Overwrite,
+		DryRun: options.DryRun, AllowMassDelete: options.AllowMassDelete, Full: options.Full,
+	})
+}
+
+// Refresh implements [Refresher].
+func (c *Channel) Refresh(ctx context.Context, options RefreshOptions) (Report, error) {
+	operation := engine.Refresh
+	if options.Soft {
+		operation = engine.SoftRefresh
+	}
+	return c.run(ctx, options.Options, engine.Request{
+		Operation: operation, Merge: options.Merge,
+		DryRun: options.DryRun, AllowMassDelete: options.AllowMassDelete, Full: options.Full,
+	})
+}
+
+// Verify implements [Verifier]. It takes no lease, and can run beside a writing operation.
+func (c *Channel) Verify(ctx context.Context, options VerifyOptions) (Report, error) {
+	return c.run(ctx, options.Options, engine.Request{Operation: engine.Verify})
+}
+
+// Reset implements [Resetter]. It touches no native document, no item and no subscription.
+func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, error) {
+	return c.run(ctx, options.Options, engine.Request{Operation: engine.Reset, All: options.All, DryRun: options.DryRun})
+}
+
+func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {
+	request.IDs = slices.Clone(options.IDs)
+	report := Report{Operation: string(request.Operation), Channel: c.config.Channel, DryRun: request.DryRun, Started: time.Now().UTC()}
+	ctx, end := c.telemetry.start(ctx, report)
+	result, err := c.carryOut(ctx, options, request)
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", request.Operation, err)
+	}
+	report = report.finished(ctx, result, err)
+	end(report)
+	return report, err
+}
+
+func (c *Channel) carryOut(ctx context.Context, options Options, request engine.Request) (engine.Result, error) {
+	config := c.config
+	if config.Log = options.Log; options.Transport != nil {
+		config.Transport = options.Transport
+	}
+	if refusal := refusal(config, request); refusal != "" {
+		return engine.Result{}, fmt.Errorf("%w: %s", eserr.ErrInvalid, refusal)
+	}
+	runner, err := engine.New(config)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	return runner.Run(ctx, request, func(plan *engine.Plan, stage engine.Stage, total engine.Result) {
+		if options.Progress != nil {
+			options.Progress(Progress{
+				Operation: string(request.Operation), Stage: string(stage), Estimate: plan.Estimate,
+				Done: total.Records.Total() + total.Links.Total(), Counts: Counts(total.Records), Links: Counts(total.Links),
+			})
+		}
+	})
+}
+
+func refusal(config engine.Config, request engine.Request) string {
+	switch {
+	case config.Transport == nil:
+		return "neither the channel nor the operation has a Transport"
+	case config.Thread == nil && request.Operation != engine.Refresh && request.Operation != engine.Verify:
+		return "a mirror is one-way, and has only the hard refresh and verify"
+	case request.Merge && request.Operation != engine.SoftRefresh:
+		return "only a soft refresh can merge"
+	case slices.Contains(request.IDs, ""):
+		return "an item id is empty"
+	}
+	return ""
+}

@@ -1,0 +1,145 @@
+package adapter
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/control"
+	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/mapping"
+	"github.com/esthread/esthread/relations"
+)
+
+const (
+	maxNameBytes = 200
+	maxBatchSize = 5000
+	maxLease     = 30 * time.Second
+)
+
+// Config holds a channel's settings. Name, Ledger, and one of Thread and Mirror are required.
+type Config struct {
+	// Name is permanent, and unique on the cluster: item ids and the ledger's keys contain it.
+	Name string
+	// Transport reaches the cluster. It may be nil if every operation brings its own.
+	Transport esapi.Transport
+	// Thread is the host's store as this channel sees it. If it is also a [thread.Linker], links are
+	// kept in step too. If it is a [thread.Feed], runs look only at what changed.
+	Thread thread.Thread
+	// Mirror, instead of Thread, makes the channel one-way: a refresh makes the listed indices equal to it.
+	Mirror thread.Reader
+	// Ledger keeps the channel's own state.
+	Ledger thread.Ledger
+
+	// Indices lists what to publish, and where copies go. See [mapping.ParseIndices].
+	Indices mapping.Indices
+	// Shapes declares properties, fields and types. Without a declaration, every field passes.
+	Shapes mapping.Shapes
+	// IndexSettings is the "settings" object of the indices that the channel creates for copies.
+	IndexSettings json.RawMessage
+	// ControlIndex and RelationsIndex are sbe_control_index and sbe_relations_index if empty.
+	ControlIndex, RelationsIndex string
+
+	// BatchSize is how many records are held in memory and written at a time. Zero means 1000, and the
+	// most is 5000.
+	BatchSize int
+	// Retries is the number of further tries of a request to the cluster. Zero means 5, and a negative
+	// number none.
+	Retries int
+	// RetryDelay is the first pause, which then doubles. Zero means 250 ms.
+	RetryDelay time.Duration
+	// Lease is how long a killed run can block the next. Zero means 20 s, and the most is 30 s.
+	Lease time.Duration
+	// Logger gets warnings as they happen. Nil means [slog.Default].
+	Logger *slog.Logger
+
+	_ struct{}
+}
+
+// resolved is a copy of the settings with every default filled in.
+func (c Config) resolved() engine.Config {
+	resolved := engine.Config{
+		Channel: c.Name, Transport: c.Transport, Reader: c.Mirror, Thread: c.Thread, Ledger: c.Ledger,
+		Indices: slices.Clone(c.Indices), Shapes: mapping.Shapes{}, IndexSettings: slices.Clone(c.IndexSettings),
+		ControlIndex:   cmp.Or(c.ControlIndex, control.DefaultIndex),
+		RelationsIndex: cmp.Or(c.RelationsIndex, relations.DefaultIndex),
+		BatchSize:      cmp.Or(c.BatchSize, 1000),
+		Retry:          retry.Policy{Retries: max(cmp.Or(c.Retries, 5), 0), Delay: cmp.Or(c.RetryDelay, 250*time.Millisecond)},
+		Lease:          cmp.Or(c.Lease, 20*time.Second),
+		Logger:         cmp.Or(c.Logger, slog.Default()).With("channel", c.Name),
+	}
+	for name, shape := range c.Shapes {
+		shape.Properties = maps.Clone(shape.Properties)
+		resolved.Shapes[name] = shape
+	}
+	if c.Thread != nil {
+		resolved.Reader = c.Thread
+		resolved.Linker, _ = c.Thread.(thread.Linker)
+	}
+	resolved.Feed, _ = resolved.Reader.(thread.Feed)
+	return resolved
+}
+
+func (c Config) check() error {
+	switch {
+	case c.Name == "":
+		return errors.New("a channel needs a name")
+	case len(c.Name) > maxNameBytes || !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl) || c.Name != strings.TrimSpace(c.Name):
+		return fmt.Errorf("a channel's name is text of at most %d bytes, with no control character and no space at either end", maxNameBytes)
+	case (c.Thread == nil) == (c.Mirror == nil):
+		return errors.New("a channel needs either a Thread or a Mirror")
+	case c.Ledger == nil:
+		return errors.New("a channel needs a Ledger")
+	case c.Mirror != nil && (len(c.Indices) == 0 || slices.ContainsFunc(c.Indices, mapping.Binding.IsPattern)):
+		return errors.New("a mirror needs its indices listed by name, without *, because it deletes what the thread lacks")
+	case c.BatchSize < 0 || c.BatchSize > maxBatchSize:
+		return fmt.Errorf("BatchSize is %d, and must be from 1 to %d", c.BatchSize, maxBatchSize)
+	case c.RetryDelay < 0:
+		return errors.New("RetryDelay is negative")
+	case c.Lease < 0 || c.Lease > maxLease:
+		return fmt.Errorf("the lease is %v, and must be positive and at most %v", c.Lease, maxLease)
+	}
+	if _, err := mapping.ParseObject(c.IndexSettings); err != nil {
+		return fmt.Errorf("IndexSettings is %w", err)
+	}
+	return cmp.Or(c.Indices.Validate(), c.Shapes.Validate(), checkIndexNames(c.resolved()))
+}
+
+// checkIndexNames refuses two uses of one index, as far as the settings show them.
+func checkIndexNames(c engine.Config) error {
+	if c.ControlIndex == c.RelationsIndex {
+		return fmt.Errorf("the control index and the relations index are both %q", c.ControlIndex)
+	}
+	for _, own := range []string{c.ControlIndex, c.RelationsIndex} {
+		if err := mapping.CheckIndexName(own); err != nil {
+			return fmt.Errorf("index %q: %w", own, err)
+		}
+		if slices.ContainsFunc(c.Indices, func(binding mapping.Binding) bool { return binding.Index == own }) {
+			return fmt.Errorf("index %q is the channel's own, and cannot be listed in indices", own)
+		}
+	}
+	users := map[string]string{}
+	for _, shape := range slices.Sorted(maps.Keys(c.Shapes)) {
+		index, _, err := c.Indices.IndexFor(shape)
+		if err != nil {
+			return err
+		}
+		if other, taken := users[index]; taken {
+			return mapping.ShapeClash(index, other, shape)
+		}
+		users[index] = shape
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package adapter
+
+import (
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/verify"
+)
+
+// Options holds what every operation takes. The zero value is a whole run with no log.
+type Options struct {
+	// IDs limits the run to these items and the links from them. See mapping.PublishedID for the id of
+	// a document's item. Empty means every item.
+	IDs []string
+	// Log receives an entry for each record that is not unchanged and, from verify, for every record.
+	Log verify.Log
+	// Progress is called after each batch, on the operation's goroutine.
+	Progress func(Progress)
+	// Transport replaces the channel's for this operation, as for a user's own credentials.
+	Transport esapi.Transport
+
+	_ struct{}
+}
+
+// PublishOptions holds the options of a publish.
+type PublishOptions struct {
+	Options
+	// Overwrite also undoes the edits made to the items of native documents, and lets a copy win a
+	// conflict with its subscribed item.
+	Overwrite bool
+	// DryRun works out and logs what would be done, and changes nothing, not even the ledger.
+	DryRun bool
+	// AllowMassDelete lets the run delete more than half of an index's known records.
+	AllowMassDelete bool
+	// Full compares everything, even where the change feeds would do.
+	Full bool
+
+	_ struct{}
+}
+
+// RefreshOptions holds the options of a refresh. The zero value is a hard refresh.
+type RefreshOptions struct {
+	Options
+	// Soft keeps the edits and deletes made in the index.
+	Soft bool
+	// Merge lets a soft refresh write an item's changes into a document that has edits of its own.
+	Merge bool
+	// DryRun, AllowMassDelete and Full are as in [PublishOptions].
+	DryRun, AllowMassDelete, Full bool
+
+	_ struct{}
+}
+
+// VerifyOptions holds the options of a verify.
+type VerifyOptions struct {
+	Options
+
+	_ struct{}
+}
+
+// ResetOptions holds the options of a reset.
+type ResetOptions struct {
+	Options
+	// All removes every subscribed copy, and not only those whose subscription has ended.
+	All bool
+	// DryRun is as in [PublishOptions].
+	DryRun bool
+
+	_ struct{}
+}
+
+// Progress says how far an operation has got.
+type Progress struct {
+	Operation string
+	// Stage names the work in hand, for people.
+	Stage string
+	// Done is the number of records and links dealt with. Estimate is roughly how many records there
+	// are, and zero where that is not known.
+	Done, Estimate int64
+	Counts, Links  Counts
+
+	_ struct{}
+}

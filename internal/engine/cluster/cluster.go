@@ -1,0 +1,147 @@
+// Package cluster is the server as the engine sees it: indices by the names that a channel uses,
+// documents by their identity, and conditional writes whose fate is always worked out.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/sink"
+	"github.com/esthread/esthread/source"
+)
+
+// Cluster serves one goroutine for one operation, and remembers what it has looked up.
+type Cluster struct {
+	Reader  *source.Reader
+	client  *wire.Client
+	sink    *sink.Client
+	indices map[string]*Index
+	written map[string]bool
+}
+
+// New sends no request.
+func New(transport esapi.Transport, policy retry.Policy, batchSize int, logger *slog.Logger) (*Cluster, error) {
+	retries := cmp.Or(policy.Retries, sink.NoRetries)
+	reader, err := source.NewReader(source.Config{
+		Transport: transport, Retries: retries, RetryDelay: policy.Delay, PageSize: batchSize, Logger: logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	writer, err := sink.NewClient(sink.Config{
+		Transport: transport, Retries: retries, RetryDelay: policy.Delay, ReadBack: sink.ReadBackNever,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{
+		Reader: reader, sink: writer, client: &wire.Client{Transport: transport, Retry: policy},
+		indices: map[string]*Index{}, written: map[string]bool{},
+	}, nil
+}
+
+// Reach fails if the server cannot be used at all.
+func (c *Cluster) Reach(ctx context.Context) error {
+	_, err := c.client.Server(ctx)
+	return err
+}
+
+// Index looks up a name. A missing index is no error, and a closed one is.
+func (c *Cluster) Index(ctx context.Context, name string) (*Index, error) {
+	if index, known := c.indices[name]; known {
+		return index, nil
+	}
+	index := &Index{Name: name}
+	if err := c.resolve(ctx, index); err != nil {
+		return nil, err
+	}
+	c.indices[name] = index
+	return index, nil
+}
+
+// Appeared looks up a name again if it was missing, since another channel may have made it.
+func (c *Cluster) Appeared(ctx context.Context, name string) (*Index, error) {
+	if index, known := c.indices[name]; known && index.Missing() {
+		return index, c.resolve(ctx, index)
+	}
+	return c.Index(ctx, name)
+}
+
+func (c *Cluster) resolve(ctx context.Context, index *Index) error {
+	target, err := catalog.Resolve(ctx, c.client, index.Name)
+	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
+		return err
+	}
+	index.set(target)
+	return target.RequireOpen()
+}
+
+// Expand gives the names that a pattern stands for: concrete indices, and data streams. An index that
+// it reaches only through a filtered alias is returned apart.
+func (c *Cluster) Expand(ctx context.Context, pattern string) (names, filtered []string, err error) {
+	target, err := catalog.Resolve(ctx, c.client, pattern)
+	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
+		return nil, nil, err
+	}
+	for _, index := range target.Indices {
+		switch {
+		case index.DataStream != "":
+			names = append(names, index.DataStream)
+		case len(index.Via) > 0 && !target.Limited:
+			filtered = append(filtered, index.Name)
+		default:
+			names = append(names, index.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), filtered, target.RequireOpen()
+}
+
+// Create makes a missing index from the body of a create request.
+func (c *Cluster) Create(ctx context.Context, index *Index, body json.RawMessage) error {
+	if !index.Missing() {
+		return nil
+	}
+	if _, err := c.sink.EnsureIndex(ctx, index.Name, body); err != nil {
+		return err
+	}
+	if err := c.resolve(ctx, index); err != nil || !index.Missing() {
+		return err
+	}
+	return fmt.Errorf("create index %q: %w right after it was made", index.Name, eserr.ErrIndexNotFound)
+}
+
+// Refresh makes an index's writes searchable, if the user may. Without that right, the server's own
+// timer does it.
+func (c *Cluster) Refresh(ctx context.Context, name string) error {
+	_, err := wire.Call[struct{}](ctx, c.client, fmt.Sprintf("refresh %q", name), func() esapi.Request {
+		return esapi.IndicesRefreshRequest{Index: wire.Names(name)}
+	})
+	if errors.Is(err, eserr.ErrForbidden) || errors.Is(err, eserr.ErrIndexNotFound) {
+		return nil
+	}
+	return err
+}
+
+// RefreshWritten refreshes every index that was written to since the last call.
+func (c *Cluster) RefreshWritten(ctx context.Context) error {
+	for _, name := range slices.Sorted(maps.Keys(c.written)) {
+		if err := c.Refresh(ctx, name); err != nil {
+			return err
+		}
+		delete(c.written, name)
+	}
+	return nil
+}

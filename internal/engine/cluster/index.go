@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/source"
+)
+
+// Index is an index, alias or data stream under the name that the channel uses.
+type Index struct {
+	Name        string
+	target      catalog.Target
+	generations map[string]digest.Sum
+}
+
+// Document is one stored document.
+type Document struct {
+	Place state.Place
+	Token state.Token
+	// Source is nil if it was not asked for.
+	Source json.RawMessage
+}
+
+func (x *Index) set(target catalog.Target) {
+	x.target = target
+	x.generations = make(map[string]digest.Sum, len(target.Indices))
+	for _, concrete := range target.Indices {
+		x.generations[concrete.Name] = 0
+		if concrete.UUID != "" {
+			x.generations[concrete.Name] = digest.Bytes([]byte(concrete.UUID + " " + concrete.HistoryUUID))
+		}
+	}
+}
+
+// Missing reports whether nothing has this name.
+func (x *Index) Missing() bool { return len(x.target.Indices) == 0 }
+
+// Generation tells one life of a concrete index from another. It is zero where that cannot be known.
+func (x *Index) Generation(concrete string) digest.Sum { return x.generations[concrete] }
+
+// Covers reports whether a concrete index is behind the name.
+func (x *Index) Covers(concrete string) bool {
+	_, covered := x.generations[concrete]
+	return covered
+}
+
+// Partial reports whether a search through the name can miss documents that a get finds.
+func (x *Index) Partial() bool {
+	return x.target.Filtered || x.target.Routed || x.target.Limited && x.target.Kind != catalog.KindIndex
+}
+
+// Names lists what a concrete index behind this name may be called, this name first.
+func (x *Index) Names(concrete string) []string {
+	names := []string{x.Name}
+	for _, index := range x.target.Indices {
+		if index.Name == concrete {
+			names = append(append(names, concrete), index.Aliases...)
+		}
+	}
+	return append(names[:1], slices.DeleteFunc(names[1:], func(name string) bool { return name == x.Name })...)
+}
+
+// AlsoCalled reports whether another name leads to the same documents.
+func (x *Index) AlsoCalled(name string) bool {
+	return slices.ContainsFunc(x.target.Indices, func(index catalog.Index) bool {
+		return index.Name == name || slices.Contains(index.Aliases, name)
+	})
+}
+
+// FromHit is the document of a search hit.
+func (x *Index) FromHit(hit source.Hit) Document {
+	return x.document(hit.Index, hit.Routing, hit.SeqNo, hit.PrimaryTerm, hit.Source)
+}
+
+func (x *Index) document(concrete, routing string, seqNo, term int64, source json.RawMessage) Document {
+	document := Document{Place: state.Place{Index: concrete, Generation: x.Generation(concrete), Routing: routing}, Source: source}
+	if seqNo >= 0 && term > 0 {
+		document.Token = state.Token{SeqNo: seqNo, Term: term}
+	}
+	return document
+}
+
+// Rewrites reports whether what is read back can differ from what was written.
+func (x *Index) Rewrites() bool {
+	return slices.ContainsFunc(x.target.Indices, func(index catalog.Index) bool { return index.Pipeline || index.SourceSynthetic })
+}
+
+// Readable fails for an index that keeps no source.
+func (x *Index) Readable() error {
+	for _, index := range x.target.Indices {
+		if index.SourceDisabled {
+			return fmt.Errorf("%w: index %q has _source disabled, so its documents cannot be read", eserr.ErrInvalid, index.Name)
+		}
+	}
+	return nil
+}
+
+// Writable says why documents must not be written back, or deleted, here.
+func (x *Index) Writable(deleting bool) error {
+	refuse := func(index, reason string) error {
+		return fmt.Errorf("writing to %q is refused: %s", index, reason)
+	}
+	for _, index := range x.target.Indices {
+		switch {
+		case index.DataStream != "":
+			return refuse(x.Name, "it is a data stream, whose documents are not rewritten")
+		case index.NoSeqNo:
+			return refuse(index.Name, "its sequence numbers are off, so a write could not be conditional")
+		case deleting:
+		case x.target.Limited:
+			return refuse(x.Name, "without the privilege view_index_metadata, it cannot be checked that no field would be dropped")
+		case index.SourceFiltered:
+			return refuse(index.Name, "its mapping excludes fields from _source, which a write would drop")
+		case index.VectorsExcluded:
+			return refuse(index.Name, "its vector fields are left out of _source, and a write would drop them")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/mapping"
+	"github.com/esthread/esthread/source"
+)
+
+// planDelta chooses between a delta run and a full one.
+func (w *worker) planDelta(ctx context.Context) error {
+	tallies, err := w.store.Tallies(ctx)
+	if err != nil {
+		return err
+	}
+	for i, index := range w.plan.Indices {
+		w.plan.Indices[i].Known = tallies[state.Tally{Kind: state.Bases, Index: index.Name}]
+	}
+	if w.plan.Relations != nil {
+		w.plan.Relations.Known = tallies[state.Tally{Kind: state.LinkBases}]
+	}
+	reason, err := w.whyFull(ctx, tallies)
+	if err != nil {
+		return err
+	}
+	if w.plan.Delta, w.result.FullReason = reason == "", reason; w.plan.Delta {
+		return nil
+	}
+	w.Logger.DebugContext(ctx, "comparing everything", "reason", reason)
+	if w.plan.advancesCheckpoint() && w.Feed != nil {
+		present, err := w.changes(ctx, "", 1)
+		if err != nil {
+			return err
+		}
+		w.plan.FeedCursor = present.Cursor
+	}
+	return w.estimate(ctx)
+}
+
+// advancesCheckpoint reports whether the run looks at every change, and records what it leaves.
+func (p *Plan) advancesCheckpoint() bool {
+	return p.Request.writes() && p.Request.Operation != Reset && len(p.Request.IDs) == 0
+}
+
+func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, error) {
+	switch {
+	case !w.plan.advancesCheckpoint():
+		return "this kind of run uses no checkpoint", nil
+	case w.request.Full:
+		return "a full run was asked for", nil
+	case w.Feed == nil:
+		return "the thread has no change feed", nil
+	}
+	stored, err := w.store.Checkpoint(ctx)
+	if err != nil {
+		return "", err
+	}
+	switch last := stored.Value; {
+	case last.Feed == "":
+		return "there is no checkpoint yet", nil
+	case last.Settings != w.settings():
+		return "the channel's settings have changed", nil
+	case last.Control != 0 && last.Control != w.plan.Control:
+		return "the control index was deleted or replaced", nil
+	}
+	hasRecords := map[string]bool{}
+	for tally := range tallies {
+		hasRecords[tally.Index] = hasRecords[tally.Index] || tally.Kind == state.Documents
+	}
+	for _, index := range w.plan.everyIndex() {
+		if reason, err := w.planChanges(ctx, index, stored.Value.Indices[index.Name], hasRecords[index.Name]); err != nil || reason != "" {
+			return fmt.Sprintf("%q: %s", index.Name, reason), err
+		}
+	}
+	w.plan.FeedCursor = stored.Value.Feed
+	probe, err := w.changes(ctx, w.plan.FeedCursor, 1)
+	if probe.Expired {
+		return "the thread's change feed no longer reaches back to the checkpoint", err
+	}
+	return "", err
+}
+
+// planChanges lists what to read of an index, or says why its changes cannot be told.
+func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.Checkpoint, hasRecords bool) (string, error) {
+	index, err := w.cluster.Index(ctx, plan.Name)
+	switch {
+	case err != nil:
+		return "", err
+	case plan.Missing && hasRecords:
+		return "it is missing", nil
+	case plan.Missing:
+		return "", nil
+	case plan.Checkpoint.Unavailable() != "":
+		return plan.Checkpoint.Unavailable(), nil
+	case index.Partial():
+		return "documents can enter and leave a filtered alias unseen", nil
+	}
+	changes, err := w.cluster.Reader.Changes(ctx, last, plan.Checkpoint)
+	if changes.Full != "" && hasRecords {
+		return changes.Full, err
+	}
+	plan.Changes = changes.Partitions
+	return "", err
+}
+
+func (w *worker) changes(ctx context.Context, cursor string, limit int) (thread.ChangePage, error) {
+	page, err := w.Feed.Changes(ctx, thread.PageRequest{Cursor: cursor, Limit: limit})
+	if err != nil {
+		return page, fmt.Errorf("read the thread's changes: %w", err)
+	}
+	return page, nil
+}
+
+// settings is a digest of all that decides which records there are and how they compare.
+func (w *worker) settings() digest.Sum {
+	text, _ := json.Marshal(struct {
+		Indices            mapping.Indices
+		Shapes             mapping.Shapes
+		Control, Relations string
+		NoControl, Links   bool
+	}{w.Indices, w.Shapes, w.ControlIndex, w.RelationsIndex, w.plan.NoControl, w.plan.Relations != nil})
+	return digest.Bytes(text)
+}
+
+func (w *worker) estimate(ctx context.Context) error {
+	if w.request.Operation == Reset || len(w.request.IDs) > 0 {
+		return nil
+	}
+	for _, index := range w.plan.Indices {
+		var documents int64
+		if !index.Missing {
+			var err error
+			if documents, err = w.cluster.Reader.Count(ctx, source.Request{Indices: []string{index.Name}}); err != nil {
+				return err
+			}
+		}
+		w.plan.Estimate += max(documents, index.Known)
+	}
+	return nil
+}
+
+// saveCheckpoint records that everything up to the run's start has been dealt with.
+func (w *worker) saveCheckpoint(ctx context.Context, total Result) error {
+	checkpoint := state.Checkpoint{Settings: w.settings(), Feed: w.plan.FeedCursor, Indices: map[string]source.Checkpoint{}}
+	if w.plan.Delta {
+		checkpoint.Feed = total.FeedCursor
+	}
+	for _, index := range w.plan.everyIndex() {
+		if !index.Missing {
+			checkpoint.Indices[index.Name] = index.Checkpoint
+		}
+	}
+	if checkpoint.Control = w.plan.Control; checkpoint.Control == 0 && !w.plan.NoControl {
+		control, err := w.cluster.Index(ctx, w.ControlIndex)
+		if err != nil {
+			return err
+		}
+		checkpoint.Control = control.Generation(w.ControlIndex)
+	}
+	stored, err := w.store.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	tx := w.store.Begin()
+	stored.Set(tx, checkpoint)
+	return tx.Commit(ctx)
+}

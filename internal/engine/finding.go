@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"github.com/esthread/esthread/internal/engine/decide"
+	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/verify"
+)
+
+// presence is what verify finds of a record, before it compares any content.
+func presence(facts decide.Record) verify.Outcome {
+	return map[verify.Side]verify.Outcome{
+		verify.Both: verify.InSync, verify.Index: verify.OnlyInIndex, verify.Thread: verify.OnlyInThread,
+	}[sideOf(facts.HasDocument, facts.Item == decide.ItemPresent)]
+}
+
+// finding is verify's result for a judged pair.
+func (w *worker) finding(p *pair) verify.Entry {
+	entry := p.subject()
+	if p.err != nil || p.aside {
+		return entry
+	}
+	if misfit := p.survivingMisfit(); misfit != nil {
+		entry.Outcome, entry.Reason = verify.Failed, misfit.Error()
+		return entry
+	}
+	entry.Outcome, entry.Moved = presence(p.facts), moved(p.facts)
+	if entry.Outcome != verify.InSync {
+		if p.addWhole(&entry); p.itemState == decide.ItemEnded && !w.mirror() {
+			entry.Reason = "the subscription has ended"
+		}
+		return entry
+	}
+	if entry.Differences = append(p.differences(), w.metadataDifferences(p)...); len(entry.Differences) > 0 {
+		entry.Outcome = verify.Different
+	}
+	return entry
+}
+
+func (w *worker) metadataDifferences(p *pair) []verify.Difference {
+	differences, item := p.repairs, p.item()
+	add := func(differs bool, name, index, thread string) {
+		if differs {
+			differences = append(differences, metadataDifference(name, index, thread))
+		}
+	}
+	switch {
+	case p.role == state.Native:
+		add(!p.own, "ownership", w.Channel, item.Owner)
+	case w.mirror():
+	case !p.control.found():
+		add(true, "control", "missing", "confirmed")
+	default:
+		add(p.control.Pending, "control", "pending", "confirmed")
+		add(p.control.Owner != item.Owner, "ownership", p.control.Owner, item.Owner)
+		add(p.control.Shape != p.shape.name, "shape", p.control.Shape, p.shape.name)
+	}
+	return differences
+}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter/connect"
+	"github.com/esthread/esthread/control"
+	"github.com/esthread/esthread/relations"
 )
 
 // app is what every command is given: the streams, the environment and the general flags.
@@ -25,6 +27,8 @@ type app struct {
 	indices string
 	shapes  string
 	json    bool
+
+	controlIndex, relationsIndex string
 
 	// releases run when the command has returned, last first.
 	releases []func()
@@ -44,6 +48,8 @@ func (a *app) generalFlags() *pflag.FlagSet {
 	flags.BoolVar(&a.mirror, "mirror", false, "make the channel one-way, from the thread to the indices")
 	flags.StringVar(&a.indices, "indices", "", "the channel's indices and their shapes, as JSON or a bare `LIST`")
 	flags.StringVar(&a.shapes, "shapes", "", "JSON `FILE` that declares shapes")
+	flags.StringVar(&a.controlIndex, "control-index", control.DefaultIndex, "`NAME` of the control index")
+	flags.StringVar(&a.relationsIndex, "relations-index", relations.DefaultIndex, "`NAME` of the relations index")
 	flags.BoolVar(&a.json, "json", false, "print the report as JSON instead of a table")
 	flags.BoolP("help", "h", false, "print this help")
 	return flags

@@ -3,6 +3,11 @@ package main
 // commands is in the order of the help text.
 var commands = []command{
 	// The operations.
+	{name: "publish", summary: "Copy documents and their edits into the thread", setup: setupPublish},
+	{name: "refresh", summary: "Copy items and their edits into the indices", setup: setupRefresh},
+	{name: "verify", summary: "Compare both sides, item by item", setup: setupVerify},
+	{name: "reset", summary: "Remove the copies of ended subscriptions", setup: setupReset},
+	{name: "conflicts", summary: "Print the kept losing values as JSON lines", setup: setupConflicts},
 
 	// The thread.
 	{name: "thread export", summary: "Print every item as a JSON line", setup: setupThreadExport},

@@ -12,7 +12,11 @@ import (
 const unknownTotal = -1
 
 // progress is a bar on standard error. Where that is no terminal, its methods do nothing.
-type progress struct{ bar *progressbar.ProgressBar }
+type progress struct {
+	bar *progressbar.ProgressBar
+	// open says that there is no total.
+	open bool
+}
 
 // startProgress shows a bar until finish is called or the command ends.
 func (a *app) startProgress(label string, total int64) progress {
@@ -31,7 +35,7 @@ func (a *app) startProgress(label string, total int64) progress {
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionSetSpinnerChangeInterval(0),
 		progressbar.OptionClearOnFinish(),
-	)}
+	), total == unknownTotal}
 	a.releases = append(a.releases, started.finish)
 	return started
 }
@@ -40,6 +44,17 @@ func (p progress) add(count int64) {
 	if p.bar != nil {
 		_ = p.bar.Add64(count)
 	}
+}
+
+// show sets the bar to a count. A total that proves too low gives way to it.
+func (p progress) show(count int64) {
+	if p.bar == nil {
+		return
+	}
+	if total := p.bar.GetMax64(); !p.open && count >= total {
+		p.bar.ChangeMax64(count + 1)
+	}
+	_ = p.bar.Set64(count)
 }
 
 // finish takes the bar off the screen.

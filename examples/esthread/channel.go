@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/mapping"
+)
+
+const maxShapesBytes = 16 << 20
+
+// openChannel makes the channel that the general flags describe. It has no transport of its own.
+func (a *app) openChannel(ctx context.Context) (*adapter.Channel, error) {
+	if a.channel == "" {
+		return nil, usagef("no channel was named: give --channel")
+	}
+	config := adapter.Config{
+		Name: a.channel, ControlIndex: a.controlIndex, RelationsIndex: a.relationsIndex,
+		Logger: slog.New(slog.DiscardHandler), // The report holds the warnings.
+	}
+	var err error
+	if config.Indices, err = mapping.ParseIndices(a.indices); err != nil {
+		return nil, usageError{err}
+	}
+	if config.Shapes, err = a.readShapes(ctx); err != nil {
+		return nil, usageError{err}
+	}
+	store, ledger, err := a.openThread(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if config.Ledger = ledger; a.mirror {
+		config.Mirror = store.Channel(a.channel)
+	} else {
+		config.Thread = store.Channel(a.channel)
+	}
+	channel, err := adapter.New(config)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return channel, nil
+}
+
+func (a *app) readShapes(ctx context.Context) (mapping.Shapes, error) {
+	if a.shapes == "" {
+		return nil, nil
+	}
+	file, err := a.openText(ctx, a.shapes)
+	if err != nil {
+		return nil, fmt.Errorf("--shapes: %w", err)
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxShapesBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("--shapes: %w", err)
+	}
+	if len(text) > maxShapesBytes {
+		return nil, fmt.Errorf("%s: a shapes file has at most %d MiB", a.shapes, maxShapesBytes>>20)
+	}
+	shapes, err := mapping.ParseShapes(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", a.shapes, err)
+	}
+	return shapes, nil
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/esthread/esthread/verify"
+)
+
+// openLog starts the item log in a file.
+func (a *app) openLog(path, title string) (log verify.Log, closeLog func() error, err error) {
+	if err := a.setAside(path); err != nil {
+		return nil, nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--log: %w", err)
+	}
+	if extension := strings.ToLower(filepath.Ext(path)); extension != ".html" && extension != ".htm" {
+		return verify.NewJSONLog(file), file.Close, nil
+	}
+	page := verify.NewHTMLLog(file, verify.HTMLOptions{Title: title})
+	return page, func() error { return cmp.Or(page.Close(), file.Close()) }, nil
+}
+
+// setAside renames an earlier log, which may hold the only copy of what its run overwrote.
+func (a *app) setAside(path string) error {
+	existing, _ := os.Stat(path)
+	for _, input := range []string{a.thread, a.shapes, a.caCert} {
+		if other, _ := os.Stat(input); os.SameFile(existing, other) {
+			return usagef("--log names %s, which this command reads", input)
+		}
+	}
+	earlier, _ := os.Lstat(path)
+	if earlier == nil || !earlier.Mode().IsRegular() || earlier.Size() == 0 {
+		return nil
+	}
+	extension := filepath.Ext(path)
+	kept := strings.TrimSuffix(path, extension) + earlier.ModTime().UTC().Format(".20060102T150405.000000") + extension
+	if err := os.Rename(path, kept); err != nil {
+		return fmt.Errorf("--log: %w", err)
+	}
+	a.messagef("the earlier log is now %s", kept)
+	return nil
+}

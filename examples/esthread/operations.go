@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/esthread/esthread/adapter"
+)
+
+// operation runs one of a channel's operations with the options that they all share.
+type operation func(context.Context, *adapter.Channel, adapter.Options) (adapter.Report, error)
+
+func setupPublish(flags *pflag.FlagSet) action {
+	var options adapter.PublishOptions
+	flags.BoolVar(&options.Overwrite, "overwrite", false, "also undo the edits made to items in the thread")
+	writingFlags(flags, &options.DryRun, &options.AllowMassDelete)
+	fullFlag(flags, &options.Full)
+	return operationAction(flags, "publish", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+		options.Options = shared
+		return channel.Publish(ctx, options)
+	})
+}
+
+func setupRefresh(flags *pflag.FlagSet) action {
+	var options adapter.RefreshOptions
+	flags.BoolVar(&options.Soft, "soft", false, "keep the edits and deletes made in the indices")
+	flags.BoolVar(&options.Merge, "merge", false, "with --soft, also write into documents that have edits of their own")
+	writingFlags(flags, &options.DryRun, &options.AllowMassDelete)
+	fullFlag(flags, &options.Full)
+	refresh := operationAction(flags, "refresh", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+		options.Options = shared
+		return channel.Refresh(ctx, options)
+	})
+	return func(ctx context.Context, a *app, args []string) error {
+		if options.Merge && !options.Soft {
+			return usagef("--merge goes with --soft")
+		}
+		return refresh(ctx, a, args)
+	}
+}
+
+func setupVerify(flags *pflag.FlagSet) action {
+	return operationAction(flags, "verify", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+		return channel.Verify(ctx, adapter.VerifyOptions{Options: shared})
+	})
+}
+
+func setupReset(flags *pflag.FlagSet) action {
+	var options adapter.ResetOptions
+	flags.BoolVar(&options.All, "all", false, "remove every subscribed copy, ended or not")
+	writingFlags(flags, &options.DryRun, new(bool)) // A reset has no guard to lift.
+	return operationAction(flags, "reset", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+		options.Options = shared
+		return channel.Reset(ctx, options)
+	})
+}
+
+func writingFlags(flags *pflag.FlagSet, dryRun, allowMassDelete *bool) {
+	flags.BoolVar(dryRun, "dry-run", false, "report what would be done, and change nothing")
+	flags.BoolVar(allowMassDelete, "allow-mass-delete", false, "allow deleting more than half of an index's known records")
+}
+
+func fullFlag(flags *pflag.FlagSet, full *bool) {
+	flags.BoolVar(full, "full", false, "compare everything, and not only what has changed")
+}
+
+func operationAction(flags *pflag.FlagSet, name string, run operation) action {
+	var options adapter.Options
+	logPath := flags.String("log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
+	flags.StringArrayVar(&options.IDs, "item", nil, "limit the run to the item with this `ID`; may be repeated")
+	return func(ctx context.Context, a *app, _ []string) (err error) {
+		if options.Transport, err = a.connect(); err != nil {
+			return err
+		}
+		channel, err := a.openChannel(ctx)
+		if err != nil {
+			return err
+		}
+		closeLog := func() error { return nil }
+		if *logPath != "" {
+			if options.Log, closeLog, err = a.openLog(*logPath, name+" of "+a.channel); err != nil {
+				return err
+			}
+		}
+		var bar *progress
+		options.Progress = func(now adapter.Progress) {
+			if bar == nil {
+				bar = new(a.startProgress(name, now.Estimate))
+			}
+			bar.show(now.Done)
+		}
+		report, err := run(ctx, channel, options)
+		if bar != nil {
+			bar.finish()
+		}
+		printed := a.printReport(report)
+		if err = cmp.Or(err, closeLog()); err == nil && report.HasDifferences() {
+			return errDifferences
+		}
+		return cmp.Or(err, printed)
+	}
+}

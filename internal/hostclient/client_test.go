@@ -14,8 +14,11 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"
 )
@@ -73,4 +76,34 @@ func TestWriteAndRead(t *testing.T) {
 			require.ElementsMatch(t, want, got)
 		})
 	}
+}
+
+func TestChannel(t *testing.T) {
+	server := estest.Start(t)
+	index := server.IndexName(t)
+	server.Do(t, http.MethodPut, index+"/_doc/1?refresh", `{"n":9007199254740993}`)
+	indices, err := mapping.ParseIndices(index)
+	require.NoError(t, err)
+	store := threadtest.NewStore()
+	channel, err := adapter.New(adapter.Config{
+		Name: "host", Transport: hostClient(t, server), Thread: store.Channel("host"), Ledger: threadtest.NewLedger(),
+		Indices: indices, ControlIndex: index + "-control", RelationsIndex: index + "-relations",
+	})
+	require.NoError(t, err)
+
+	_, err = channel.Publish(t.Context(), adapter.PublishOptions{})
+	require.NoError(t, err)
+	item, err := store.Get(t.Context(), mapping.PublishedID("host", mapping.Locator{Index: index, ID: "1"}))
+	require.NoError(t, err)
+	require.Contains(t, string(item.Properties), "9007199254740993")
+
+	item.Properties = []byte(`{"n":9007199254740995}`)
+	require.NoError(t, store.Put(t.Context(), []mapping.Item{item}))
+	_, err = channel.Refresh(t.Context(), adapter.RefreshOptions{})
+	require.NoError(t, err)
+	require.Contains(t, string(server.Do(t, http.MethodGet, index+"/_source/1", "")), "9007199254740995")
+
+	report, err := channel.Verify(t.Context(), adapter.VerifyOptions{})
+	require.NoError(t, err)
+	require.Equal(t, adapter.Counts{InSync: 1}, report.Counts)
 }

@@ -123,6 +123,7 @@ linters:
           files:
             - "$all"
             - "!$test"
+            - "!${base-path}/sink/commitlog/*/**"
             - "!${base-path}/internal/engine/**"
             - "!${base-path}/adapter/*.go"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"

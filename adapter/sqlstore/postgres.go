@@ -9,8 +9,11 @@ import (
 
 // lockPart holds a lock until the transaction ends. Its key is the schema's and the part's, so
 // stores in other schemas do not wait. The timeout frees the lock of a client that has vanished.
+// The planner is steered to the indexes, because its statistics know nothing of a table that is being
+// filled, and it would scan the whole for every batch.
 const lockPart = `SELECT pg_advisory_xact_lock(hashtext(coalesce(current_schema(), '')), hashtext(convert_from(?, 'UTF8'))),
-	set_config('idle_in_transaction_session_timeout', '20s', true)`
+	set_config('idle_in_transaction_session_timeout', '20s', true),
+	set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 
 // postgres keeps all text as bytea: it then holds any character whatever the database's encoding,
 // and sorts by bytes whatever its collation.
@@ -58,6 +61,7 @@ func (postgres) beginWrite(tx *session, part string) error {
 	return tx.run(lockPart, part)
 }
 
+// oneOf joins the keys. With = ANY, a plan cached for a small table compares every row with every key.
 func (postgres) oneOf(keys []string, run func(string, []any) error) error {
 	if len(keys) == 0 {
 		return nil
@@ -66,7 +70,7 @@ func (postgres) oneOf(keys []string, run func(string, []any) error) error {
 	for _, key := range keys {
 		array = appendElement(array, key)
 	}
-	return run(" = ANY (?::bytea[])", []any{closeArray(array)})
+	return run(" IN (SELECT unnest(?::bytea[]))", []any{closeArray(array)})
 }
 
 // insert sends an array for each column, so that any number of rows is one prepared statement.

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 // Cluster is a test's own OpenSearch cluster on loopback.
@@ -65,7 +67,7 @@ rm -rf "$2"`
 
 // startCluster returns a cluster that is ready, and that ends with the process owner at the latest.
 func (i installation) startCluster(ctx context.Context, owner int, label string, size int) (*Cluster, error) {
-	cache, err := cacheFolder()
+	cache, err := testenv.CacheFolder()
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +83,7 @@ func (i installation) startCluster(ctx context.Context, owner int, label string,
 }
 
 func (c *Cluster) start(ctx context.Context, owner, size int) error {
-	if err := makeReadableFolder(c.folder); err != nil {
+	if err := testenv.MakeReadableFolder(c.folder); err != nil {
 		return err
 	}
 	if err := c.startKeeper(owner); err != nil {
@@ -113,7 +115,7 @@ func (c *Cluster) startKeeper(owner int) error {
 	c.lifeline = reader
 	keeper := script(keeperScript, strconv.Itoa(owner), c.folder)
 	keeper.Stdout = writer
-	if err := startDetached(keeper, nil); err != nil {
+	if err := testenv.StartDetached(keeper, nil); err != nil {
 		return err
 	}
 	c.keeper = keeper
@@ -136,7 +138,7 @@ func (c *Cluster) awaitRunning(ctx context.Context) error {
 			if err == nil {
 				break
 			}
-			if dead := slices.IndexFunc(running, func(n *Node) bool { return exited(n.process) }); dead >= 0 {
+			if dead := slices.IndexFunc(running, func(n *Node) bool { return testenv.Exited(n.process) }); dead >= 0 {
 				return fmt.Errorf("%s has exited:\n%s", running[dead].name, running[dead].logTail())
 			}
 			if !pause(ctx) {
@@ -155,7 +157,7 @@ func (c *Cluster) close() error {
 	}
 	err := os.RemoveAll(c.folder)
 	if c.keeper != nil {
-		killGroup(c.keeper)
+		testenv.KillGroup(c.keeper)
 		c.keeper = nil
 	}
 	_ = c.lifeline.Close()

@@ -13,6 +13,8 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const (
@@ -65,7 +67,7 @@ func containerRequest(shared bool) testcontainers.GenericContainerRequest {
 }
 
 func startContainer(ctx context.Context, shared bool) (*Server, error) {
-	unlock, err := lock(ctx, "docker")
+	unlock, err := testenv.Lock(ctx, "docker")
 	if err != nil {
 		return nil, err
 	}

@@ -23,12 +23,13 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const (
 	urlVariable     = "ESTHREAD_TEST_URL"
 	versionVariable = "ESTHREAD_TEST_OPENSEARCH"
-	cacheVariable   = "ESTHREAD_TEST_CACHE"
 
 	// setUpLimit has room for a download.
 	setUpLimit = 15 * time.Minute
@@ -77,7 +78,7 @@ func newProvider(logger *slog.Logger) provider {
 
 func (p provider) server(ctx context.Context, shared bool) (*Server, error) {
 	server, err := p.choose(ctx, shared)
-	if errors.Is(err, errNoInstaller) {
+	if errors.Is(err, testenv.ErrNoInstaller) {
 		return nil, fmt.Errorf("estest: no server: set %s to a running one; or start Docker, with %s unset; or %w", urlVariable, versionVariable, err)
 	}
 	if err != nil {
@@ -87,10 +88,10 @@ func (p provider) server(ctx context.Context, shared bool) (*Server, error) {
 }
 
 func (p provider) choose(ctx context.Context, shared bool) (*Server, error) {
-	if address := setting(urlVariable); address != "" {
+	if address := testenv.Setting(urlVariable); address != "" {
 		return existing(ctx, address)
 	}
-	if setting(versionVariable) == "" && p.dockerAnswers(ctx) {
+	if testenv.Setting(versionVariable) == "" && p.dockerAnswers(ctx) {
 		p.logger.InfoContext(ctx, "starting Elasticsearch in Docker", "image", image)
 		return startContainer(ctx, shared)
 	}
@@ -124,5 +125,3 @@ func existing(ctx context.Context, address string) (*Server, error) {
 	}
 	return server, nil
 }
-
-func setting(variable string) string { return strings.Trim(os.Getenv(variable), " \t\r\n\"'") }

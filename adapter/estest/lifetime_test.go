@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const childVariable = "ESTEST_CHILD"
@@ -37,7 +39,7 @@ func TestMain(m *testing.M) {
 func useOpenSearch(t *testing.T) {
 	t.Helper()
 	t.Setenv(urlVariable, "")
-	t.Setenv(versionVariable, cmp.Or(setting(versionVariable), defaultVersion))
+	t.Setenv(versionVariable, cmp.Or(testenv.Setting(versionVariable), defaultVersion))
 }
 
 func TestOneServerLastsForARunAndEndsWhenItIsKilled(t *testing.T) {
@@ -50,8 +52,8 @@ func TestOneServerLastsForARunAndEndsWhenItIsKilled(t *testing.T) {
 	run.Env = append(os.Environ(), childVariable+"=1")
 	output, err := run.StdoutPipe()
 	require.NoError(t, err)
-	require.NoError(t, startDetached(run, nil))
-	kill := sync.OnceFunc(func() { killGroup(run) })
+	require.NoError(t, testenv.StartDetached(run, nil))
+	kill := sync.OnceFunc(func() { testenv.KillGroup(run) })
 	defer kill()
 
 	var addresses []string
@@ -62,9 +64,9 @@ func TestOneServerLastsForARunAndEndsWhenItIsKilled(t *testing.T) {
 	require.Equal(t, []string{addresses[0], addresses[0], addresses[0]}, addresses)
 	server, err := existing(t.Context(), addresses[0])
 	require.NoError(t, err)
-	cache, err := cacheFolder()
+	cache, err := testenv.CacheFolder()
 	require.NoError(t, err)
-	folders := func() []string { return entriesBeginning(cache, fmt.Sprintf("run-%d-", run.Process.Pid)) }
+	folders := func() []string { return testenv.EntriesBeginning(cache, fmt.Sprintf("run-%d-", run.Process.Pid)) }
 	require.Len(t, folders(), 1)
 
 	kill()
@@ -79,7 +81,7 @@ func TestALaunchedServerOutlivesItsContextUntilClosed(t *testing.T) {
 	server, err := Launch(ctx, Options{})
 	cancel()
 	require.NoError(t, err)
-	require.Contains(t, string(server.Do(t, http.MethodGet, "/", "")), `"`+setting(versionVariable))
+	require.Contains(t, string(server.Do(t, http.MethodGet, "/", "")), `"`+testenv.Setting(versionVariable))
 
 	require.NoError(t, server.Close())
 	require.NoError(t, server.Close())

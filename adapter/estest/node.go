@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const (
@@ -151,11 +153,11 @@ func (n *Node) launch() error {
 	command.Dir = installed.home()
 	command.Stdin, command.Stdout, command.Stderr = n.cluster.lifeline, log, log
 
-	user, err := serverUser(n.path())
+	user, err := testenv.ServerUser(n.path())
 	if err != nil {
 		return err
 	}
-	if err := startDetached(command, user); err != nil {
+	if err := testenv.StartDetached(command, user); err != nil {
 		if user != nil {
 			return fmt.Errorf("%w (OpenSearch refuses root, so the user nobody must be able to read %s)", err, installed.prefix)
 		}
@@ -166,7 +168,7 @@ func (n *Node) launch() error {
 }
 
 func (n *Node) kill() {
-	killGroup(n.process)
+	testenv.KillGroup(n.process)
 	n.process = nil
 }
 
@@ -174,11 +176,8 @@ func (n *Node) logPath() string { return filepath.Join(n.cluster.folder, n.name+
 
 func (n *Node) logTail() []byte {
 	log, _ := os.ReadFile(n.logPath())
-	return tail(log)
+	return testenv.Tail(log)
 }
-
-// account is a user other than the present one.
-type account struct{ user, group uint32 }
 
 func script(text string, arguments ...string) *exec.Cmd {
 	return exec.Command(shell, append([]string{"-c", text, "estest"}, arguments...)...) //nolint:noctx // It outlives the call.

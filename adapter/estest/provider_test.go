@@ -18,19 +18,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 // bareMachine is a provider with no URL, no Docker and an empty cache, which it returns too.
 func bareMachine(t *testing.T) (provider, string) {
 	t.Helper()
 	// Not a temporary folder, which the server's user might not be able to enter.
-	parent, err := cacheFolder()
+	parent, err := testenv.CacheFolder()
 	require.NoError(t, err)
 	cache := filepath.Join(parent, "test-"+rand.Text())
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(cache)) })
 	t.Setenv(urlVariable, "")
 	t.Setenv(versionVariable, "")
-	t.Setenv(cacheVariable, cache)
+	t.Setenv(testenv.CacheVariable, cache)
 	bare := newProvider(nil)
 	bare.dockerAnswers = func(context.Context) bool { return false }
 	return bare, cache
@@ -111,7 +112,7 @@ func TestAFailedInstallationSaysWhyAndIsNotKept(t *testing.T) {
 	fakeInstaller(t, "echo no space left; exit 1")
 	_, err := bare.server(t.Context(), true)
 	require.ErrorContains(t, err, "no space left")
-	require.Empty(t, entriesBeginning(cache, "opensearch"))
+	require.Empty(t, testenv.EntriesBeginning(cache, "opensearch"))
 }
 
 func fakeJava(t *testing.T, body string) {
@@ -125,7 +126,7 @@ func TestAServerThatDiesSaysWhy(t *testing.T) {
 	_, err := bare.server(t.Context(), false)
 	require.Error(t, err)
 	require.Regexp(t, `node-0 has exited:\ncannot start as user [1-9]`, err.Error())
-	require.Empty(t, entriesBeginning(cache, "run-"))
+	require.Empty(t, testenv.EntriesBeginning(cache, "run-"))
 }
 
 func TestCancelingAStartLeavesNothing(t *testing.T) {
@@ -137,7 +138,7 @@ func TestCancelingAStartLeavesNothing(t *testing.T) {
 	cancel()
 	_, err = installed.startCluster(ctx, os.Getpid(), "private", 1)
 	require.ErrorIs(t, err, context.Canceled)
-	require.Empty(t, entriesBeginning(cache, "run-"))
+	require.Empty(t, testenv.EntriesBeginning(cache, "run-"))
 }
 
 func TestTheContainerIsOnLoopbackAndSharedOnlyByTests(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const addressFile = "url"
@@ -16,18 +18,18 @@ const addressFile = "url"
 // sharedServer joins the server of this test run, or starts it. The go command owns it, and so it
 // outlasts the gaps between packages.
 func (i installation) sharedServer(ctx context.Context) (*Server, error) {
-	cache, err := cacheFolder()
+	cache, err := testenv.CacheFolder()
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := lock(ctx, "start-"+i.version)
+	unlock, err := testenv.Lock(ctx, "start-"+i.version)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 
 	owner, label := testRun(ctx), "shared-"+i.version
-	for _, folder := range entriesBeginning(cache, folderPrefix(owner, label)) {
+	for _, folder := range testenv.EntriesBeginning(cache, folderPrefix(owner, label)) {
 		if address, err := os.ReadFile(filepath.Join(folder, addressFile)); err == nil {
 			if server, err := existing(ctx, string(address)); err == nil {
 				return server, nil

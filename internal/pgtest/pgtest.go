@@ -10,18 +10,19 @@ import (
 	"database/sql"
 	"errors"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the driver "pgx".
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const urlVariable = "ESTHREAD_TEST_POSTGRES_URL"
 
 var serverURL = sync.OnceValues(func() (*url.URL, error) {
-	given := os.Getenv(urlVariable)
+	given := testenv.Setting(urlVariable)
 	if given == "" {
 		return start(context.Background())
 	}

@@ -6,21 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
-// script makes a cluster in a new folder and runs it until standard input closes, which the kernel
+// script makes a cluster in a folder and runs it until standard input closes, which the kernel
 // sees to when the test process ends. A port that was taken meanwhile is passed over.
 const script = `
 trap '' INT HUP PIPE
-bin=$1; shift
-dir=$(mktemp -d /tmp/esthread-postgres.XXXXXX) || exit
+bin=$1 dir=$2; shift 2
 trap '"$bin/pg_ctl" stop -D "$dir/data" -m immediate >/dev/null 2>&1; rm -rf "$dir"' EXIT
 trap exit TERM
 read -r password && echo "$password" >"$dir/password" || exit
@@ -50,45 +51,64 @@ func start(ctx context.Context) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := exec.CommandContext(ctx, "sh", append([]string{"-c", script, "sh", bin}, ports...)...)
-	command.Dir = "/"
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if os.Geteuid() == 0 {
-		command.SysProcAttr.Credential = &syscall.Credential{Uid: 65534, Gid: 65534}
-	}
-	if lifeline, err = command.StdinPipe(); err != nil {
-		return nil, err
-	}
-	output, err := command.StdoutPipe()
+	// Not under TMPDIR, which another user might not be able to enter.
+	folder, err := os.MkdirTemp("/tmp", "esthread-postgres-")
 	if err != nil {
 		return nil, err
 	}
-	command.Stderr = command.Stdout
-	if err := command.Start(); err != nil {
-		return nil, err
+	port, password, err := runScript(ctx, bin, folder, ports)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(folder))
 	}
-	password := rand.Text()
+	return &url.URL{
+		Scheme: "postgres", User: url.UserPassword("postgres", password),
+		Host: "127.0.0.1:" + port, Path: "/postgres", RawQuery: "sslmode=disable",
+	}, nil
+}
+
+func runScript(ctx context.Context, bin, folder string, ports []string) (port, password string, err error) {
+	user, err := testenv.ServerUser(folder)
+	if err != nil {
+		return "", "", err
+	}
+	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "pgtest", bin, folder}, ports...)...)
+	command.Dir = folder
+	if lifeline, err = command.StdinPipe(); err != nil {
+		return "", "", err
+	}
+	output, err := command.StdoutPipe()
+	if err != nil {
+		return "", "", err
+	}
+	command.Stderr = command.Stdout
+	if err := testenv.StartDetached(command, user); err != nil {
+		return "", "", err
+	}
+	password = rand.Text()
 	_, writeErr := fmt.Fprintln(lifeline, password)
 	said, readErr := io.ReadAll(output)
 	words := strings.Fields(string(said))
 	if len(words) < 2 || words[len(words)-2] != "port" {
-		return nil, errors.Join(fmt.Errorf("PostgreSQL in %s did not start: %s", bin, said), writeErr, readErr)
+		return "", "", errors.Join(fmt.Errorf("PostgreSQL in %s did not start: %s", bin, said), writeErr, readErr)
 	}
-	return &url.URL{
-		Scheme: "postgres", User: url.UserPassword("postgres", password),
-		Host: "127.0.0.1:" + words[len(words)-1], Path: "/postgres", RawQuery: "sslmode=disable",
-	}, nil
+	return words[len(words)-1], password, nil
 }
+
+var debianInitdb = "/usr/lib/postgresql/*/bin/initdb"
 
 // programs finds the folder of the server's programs.
 func programs(ctx context.Context) (string, error) {
-	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(debian) > 0 {
+	if debian, _ := filepath.Glob(debianInitdb); len(debian) > 0 {
 		return filepath.Dir(debian[len(debian)-1]), nil
 	}
 	if initdb, err := exec.LookPath("initdb"); err == nil {
 		return filepath.Dir(initdb), nil
 	}
-	return "", fmt.Errorf("install PostgreSQL, or set %s", urlVariable)
+	prefix, err := testenv.Environment{Name: "postgresql", Packages: []string{"postgresql"}}.Install(ctx, slog.Default())
+	if errors.Is(err, testenv.ErrNoInstaller) {
+		err = fmt.Errorf("set %s to a running server; or put initdb on PATH; or %w", urlVariable, err)
+	}
+	return filepath.Join(prefix, "bin"), err
 }
 
 func freePorts(ctx context.Context, count int) ([]string, error) {

@@ -1,6 +1,6 @@
 //go:build unix
 
-package estest
+package testenv
 
 import (
 	"errors"
@@ -13,15 +13,15 @@ import (
 	"syscall"
 )
 
-// serverUser returns nil unless we are root, which OpenSearch refuses. Then it gives the folder to
+// ServerUser returns nil unless we are root, which the servers refuse. Then it gives the folder to
 // the user nobody, and returns that.
-func serverUser(folder string) (*account, error) {
+func ServerUser(folder string) (*Account, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil
 	}
 	nobody, err := user.Lookup("nobody")
 	if err != nil {
-		return nil, fmt.Errorf("OpenSearch refuses root, and there is no other user to run it: %w", err)
+		return nil, fmt.Errorf("the server refuses root, and there is no other user to run it: %w", err)
 	}
 	uid, uidErr := strconv.Atoi(nobody.Uid)
 	gid, gidErr := strconv.Atoi(nobody.Gid)
@@ -33,7 +33,7 @@ func serverUser(folder string) (*account, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	return &account{uint32(uid), uint32(gid)}, fs.WalkDir(root.FS(), ".", func(path string, _ fs.DirEntry, err error) error {
+	return &Account{uint32(uid), uint32(gid)}, fs.WalkDir(root.FS(), ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -41,8 +41,8 @@ func serverUser(folder string) (*account, error) {
 	})
 }
 
-// startDetached gives the command a session of its own, out of reach of a signal to our group.
-func startDetached(command *exec.Cmd, as *account) error {
+// StartDetached gives the command a session of its own, out of reach of a signal to our group.
+func StartDetached(command *exec.Cmd, as *Account) error {
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if as != nil {
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: as.user, Gid: as.group}
@@ -50,13 +50,14 @@ func startDetached(command *exec.Cmd, as *account) error {
 	return command.Start()
 }
 
-// exited polls, because a goroutine in Wait would show in the caller's check for leaks.
-func exited(command *exec.Cmd) bool {
+// Exited polls, because a goroutine in Wait would show in the caller's check for leaks.
+func Exited(command *exec.Cmd) bool {
 	reaped, err := syscall.Wait4(command.Process.Pid, nil, syscall.WNOHANG, nil)
 	return reaped > 0 || errors.Is(err, syscall.ECHILD)
 }
 
-func killGroup(command *exec.Cmd) {
+// KillGroup ends a detached command and its children.
+func KillGroup(command *exec.Cmd) {
 	_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
 	_ = command.Wait()
 }

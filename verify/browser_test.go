@@ -124,7 +124,7 @@ func sampleFindings() []Entry {
 		{Outcome: InSync, Name: "Y-wing"},
 		{Outcome: Different, Name: "X-wing", Moved: Both, Conflict: true, Differences: []Difference{
 			{Name: "cost", Index: []byte("9007199254740993"), Thread: []byte("9007199254740992"), Moved: Index},
-			{Name: "pilot", Index: []byte(`{"name":"Wedge","rank":1.10}`), Thread: []byte(`{"name":"Biggs","rank":1.10}`), Moved: Both},
+			{Name: "pilot", Index: []byte(`{"name":"Wedge","rank":1.10}`), Thread: []byte(`{"name":"Biggs","rank":1.10}`), Moved: Both, Conflict: true},
 			{Name: "retired", Thread: []byte("null"), Moved: Thread},
 		}},
 		{Outcome: Different, Name: "Falcon", Moved: Thread, Differences: []Difference{

@@ -34,6 +34,7 @@ type row struct {
 // pair is one thing's value on both sides.
 type pair struct {
 	Name, Note string
+	Conflict   bool
 	Sides      [2]cell
 }
 
@@ -49,7 +50,7 @@ func rowOf(entry Entry) row {
 		IsLink: entry.Link != mapping.Link{}, HasDocument: entry.Locator != mapping.Locator{},
 	}
 	for _, difference := range entry.Differences {
-		values := pair{Name: difference.Name}
+		values := pair{Name: difference.Name, Conflict: difference.Conflict}
 		if difference.Metadata {
 			values.Note = "metadata"
 		}

@@ -1,0 +1,99 @@
+package adapter_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/adapter/threadtest"
+	"github.com/esthread/esthread/internal/faultproxy"
+)
+
+// meter counts what a run reads of the thread and of the ledger.
+type meter struct {
+	*threadtest.View
+	*threadtest.Ledger
+	reads int
+}
+
+func (m *meter) List(ctx context.Context, request thread.PageRequest) (thread.Page, error) {
+	page, err := m.View.List(ctx, request)
+	m.reads += len(page.Items)
+	return page, err
+}
+
+func (m *meter) Get(ctx context.Context, ids []string) ([]thread.Lookup, error) {
+	m.reads += len(ids)
+	return m.View.Get(ctx, ids)
+}
+
+func (m *meter) Scan(ctx context.Context, keys thread.Range) ([]thread.Entry, error) {
+	entries, err := m.Ledger.Scan(ctx, keys)
+	m.reads += len(entries)
+	return entries, err
+}
+
+func TestWorkFollowsTheChange(t *testing.T) {
+	w := newWorld(t)
+	const size = 500
+	w.fill("@ships", size)
+	m := &meter{View: w.store.Channel("fleet"), Ledger: w.ledger}
+	fleet := w.channel("fleet", "@ships", func(config *adapter.Config) { config.Thread, config.Ledger, config.BatchSize = m, m, 100 })
+	assert.Equal(t, "there is no checkpoint yet", fleet.publish().is(counts{Created: size}).FullReason)
+
+	w.put("@ships/1", `{"n":-1}`)
+	w.put("@ships/new", `{"n":-2}`)
+	w.edit(w.id("@ships/2"), `{"n":-3}`)
+	w.drop(w.id("@ships/3"))
+	m.reads = 0
+	documents := make(chan int, 1000)
+	w.proxy.SetHook(func(call *faultproxy.Call) { documents <- strings.Count(string(call.Forward().Body), `"_id":`) })
+	assert.Empty(t, fleet.publish().is(counts{Created: 1, Updated: 1, Skipped: 2, Unchanged: size - 3}).FullReason)
+	assert.Empty(t, fleet.soft().is(counts{Updated: 1, Deleted: 1, Unchanged: size - 1}).FullReason)
+	w.proxy.SetHook(nil)
+	fetched := 0
+	for len(documents) > 0 {
+		fetched += <-documents
+	}
+	assert.Less(t, fetched, size/10)
+	assert.Less(t, m.reads, size/10)
+}
+
+func TestADeleteIsFoundThoughAnInsertKeepsTheCount(t *testing.T) {
+	w := newWorld(t)
+	w.shop()
+	w.fill("@part", 3)
+	fleet := w.channel("fleet", "@part")
+	fleet.publish().is(counts{Created: 3})
+	for n := range 3 {
+		w.remove(fmt.Sprint("@part/", n))
+		w.put(fmt.Sprint("@part/new", n), `{}`)
+		assert.Empty(t, fleet.publish().is(counts{Created: 1, Deleted: 1, Unchanged: 2}).FullReason)
+	}
+}
+
+func TestADocumentDeletedRightAfterOurOwnCreateIsNoticed(t *testing.T) {
+	w := newWorld(t)
+	shop := w.shop()
+	shop.refresh().is(counts{Unchanged: 1})
+	w.add("nut", "plm", `{}`, "@part")
+	shop.refresh().is(counts{Unchanged: 1, Created: 1})
+	w.remove("@part/nut")
+	assert.Empty(t, shop.refresh().is(counts{Unchanged: 1, Created: 1}).FullReason)
+}
+
+func TestStartingASubscriptionIsAChange(t *testing.T) {
+	w := newWorld(t)
+	w.add("bolt", "plm", `{}`, "@part")
+	w.link("bolt", "Fits", "bolt")
+	shop := w.channel("shop", "")
+	shop.refresh().is(counts{})
+	w.subscribe("shop", "@part")
+	assert.Empty(t, shop.publish().is(counts{Skipped: 1}, counts{Skipped: 1}).FullReason)
+	assert.Empty(t, shop.refresh().is(counts{Created: 1}, counts{Created: 1}).FullReason)
+}

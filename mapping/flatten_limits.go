@@ -42,8 +42,10 @@ func checkDocumentLimits(text []byte) error {
 	switch {
 	case len(text) > MaxDocumentBytes:
 		return errDocumentBytes
+	case len(bytes.TrimSpace(text)) == 0:
+		return fmt.Errorf("%w: not a JSON object: it is empty", eserr.ErrInvalid)
 	case jsontext.Value(text).Kind() != '{':
-		return fmt.Errorf("%w: not a JSON object", eserr.ErrInvalid)
+		return fmt.Errorf("%w: not a JSON object: it begins with %.20q", eserr.ErrInvalid, bytes.TrimSpace(text))
 	case !utf8.Valid(text):
 		return fmt.Errorf("%w: the text is not UTF-8; save it as UTF-8", eserr.ErrInvalid)
 	case nestsTooDeep(text):

@@ -103,7 +103,7 @@ func (p *wktParser) coordinates(depth int) (coordinates, error) {
 			c.lists = append(c.lists, item)
 			return err
 		}
-		for !strings.Contains("(),", p.peek()) {
+		for strings.Trim(p.peek(), "(),") != "" {
 			item.numbers = append(item.numbers, p.next())
 		}
 		if len(item.numbers) == 0 {

@@ -21,7 +21,10 @@ func (r *reading) collection(s *scanner) error {
 		later   *scanner
 	)
 	defer waiting.close()
-	each := func(element frame) error { return r.emit(element, crs) }
+	each := func(element frame) error {
+		element.inCollection = true
+		return r.emit(element, crs)
+	}
 
 	s.accept('{')
 	for more := true; more; more = s.accept(',') {

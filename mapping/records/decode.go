@@ -33,7 +33,11 @@ func decodeRecord(next frame) (c content, err error) {
 	if c.members, err = mapping.ParseDocument(next.text); err != nil {
 		return c, err
 	}
-	switch {
+	switch typeName := c.members.Get("type"); {
+	case next.inCollection && typeName != nil && !strings.EqualFold(string(typeName), `"Feature"`):
+		err = invalid(`a FeatureCollection holds only the type "Feature", not %.40s`, typeName)
+	case next.inCollection:
+		err = c.fromFeature()
 	case c.members.Get("_source") != nil:
 		err = c.fromHit()
 	case c.members.Get("_index") != nil && len(otherThan(hitMembers, c.members)) == 0:
@@ -65,7 +69,8 @@ func isFeature(members mapping.Object) bool {
 }
 
 func isGeometry(members mapping.Object, text []byte) bool {
-	return members.Get("type") != nil && len(otherThan(geometryMembers, members)) == 0 && new(geo.Geometry).UnmarshalJSON(text) == nil
+	var g geo.Geometry
+	return members.Get("type") != nil && len(otherThan(geometryMembers, members)) == 0 && g.UnmarshalJSON(text) == nil && !g.IsEmpty()
 }
 
 // identify takes the id, routing and index from their values, each of which may be absent.

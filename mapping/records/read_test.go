@@ -129,6 +129,7 @@ func TestABrokenRecordFailsAlone(t *testing.T) {
 		assert.Equal(t, []string{read, "!2", read, "!4", "!5", read, "!7"}, got, "%.40s", broken)
 	}
 	for file, want := range map[string][]string{
+		`{"type":"FeatureCollection","features":[{"type":"Featur","geometry":null},` + feature + `]}`:                 {"!1", plain},
 		"{\n  \"a\": oops,\n  \"b\": [\n{\"c\":1}\n]\n}\n" + good:                                                     {"!1", read},
 		"[\n" + good + ",\n{\"a\":NaN,\"b\":\"],\"},\n3,\n" + good + "]":                                              {read, "!3", "!4", read},
 		"{\"delete\":{\"_id\":\"1\"}}\n{\"update\":{}}\n{\"doc\":{}}\n{\"index\":{}}\n{oops\n{\"index\":{}}\n" + good: {"!1", "!3", "!5", read},

@@ -25,6 +25,8 @@ type frame struct {
 	line int
 	// end is the offset in the input after the record.
 	end int64
+	// inCollection says that the record can only be a Feature.
+	inCollection bool
 }
 
 // scanner finds where values begin and end.

@@ -151,21 +151,10 @@ func TestChangesThroughAnAlias(t *testing.T) {
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
 }
 
-func TestChangesNoticeAnotherLifeOfTheIndex(t *testing.T) {
+func TestChangesNoticeARecreatedIndex(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 3)
 	before := f.checkpoint(f.index)
-
-	// A restore needs a snapshot repository on the server's disk, so its one trace is played in.
-	f.proxy.SetHook(func(c *faultproxy.Call) {
-		if c.Method == "GET" && !c.Is("GET", "/_stats") {
-			rewrite(c, `"index.uuid":`, `"index.history.uuid":"restored","index.uuid":`)
-		}
-	})
-	restored := f.checkpoint(f.index)
-	assert.Contains(t, f.changes(before, restored).Full, "restored from a snapshot")
-	assert.Equal(t, f.ids, f.changedIDs(before, restored))
-	f.proxy.SetHook(nil)
 
 	f.do("DELETE", "/"+f.index, "")
 	_, err := f.reader(0).Checkpoint(t.Context(), f.index)

@@ -73,4 +73,27 @@ func TestCoLocatedReadingOnTwoNodes(t *testing.T) {
 
 	_, err = f.read(member(0, f.index))
 	require.ErrorContains(t, err, "member 1, at "+places[1]+", is beside none of the nodes")
+
+	// Only a cluster of the test's own has a place for snapshots.
+	t.Run("a restored index is noticed", func(t *testing.T) { restoreIsNoticed(f.view(t)) })
+}
+
+func restoreIsNoticed(f *fixture) {
+	f.index = "restored"
+	f.create(f.index, 1)
+	f.fill(f.index, 0, 3)
+	f.do("PUT", "/_snapshot/backups", `{"type":"fs","settings":{"location":"backups"}}`)
+	f.do("PUT", "/_snapshot/backups/first?wait_for_completion=true", `{"indices":"restored"}`)
+	f.fill(f.index, 3, 5)
+	before, planned := f.checkpoint(f.index), f.partitions(f.index)
+	f.do("POST", "/restored/_close", "")
+	f.do("POST", "/_snapshot/backups/first/_restore?wait_for_completion=true", "")
+	// Two writes bring the sequence numbers back to where they were.
+	f.fill(f.index, 10, 12)
+
+	after := f.checkpoint(f.index)
+	assert.Contains(f.t, f.changes(before, after).Full, "restored from a snapshot")
+	assert.Equal(f.t, []string{"0", "1", "2", "10", "11"}, f.changedIDs(before, after))
+	_, err := f.onePage("", planned[0], source.Cursor{})
+	require.ErrorIs(f.t, err, eserr.ErrIndexChanged)
 }

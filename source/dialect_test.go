@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -59,7 +60,7 @@ func TestTheNewestIDOfAPointInTimeIsUsed(t *testing.T) {
 	renamed := regexp.MustCompile(`v\d+:`)
 	var sent []string
 	f.proxy.SetHook(func(c *faultproxy.Call) {
-		if isPage(c.Request) || c.Method == "DELETE" {
+		if isPage(c.Request) || c.Method == http.MethodDelete {
 			sent = append(sent, string(renamed.Find(c.Body)))
 			c.Body = renamed.ReplaceAll(c.Body, nil)
 			rewrite(c, `{"pit_id":"`, fmt.Sprintf(`{"pit_id":"v%d:`, len(sent)))

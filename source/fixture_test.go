@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -160,7 +161,7 @@ func (f *fixture) openContexts() int {
 // isPage tells a request for hits from one that opens, keeps alive, counts in or releases a context.
 func isPage(r faultproxy.Request) bool {
 	paging := strings.HasSuffix(r.Path, "/_search/scroll") || r.Query.Has("scroll") || r.Path == "/_search"
-	return paging && r.Method != "DELETE" && !strings.Contains(string(r.Body), `"size":0`)
+	return paging && r.Method != http.MethodDelete && !strings.Contains(string(r.Body), `"size":0`)
 }
 
 func isOpen(r faultproxy.Request) bool {

@@ -266,7 +266,7 @@ func TestOptionsSeeEveryRequest(t *testing.T) {
 			return nil
 		}))
 	}
-	require.NotZero(t, f.requests(func(r faultproxy.Request) bool { return r.Method == "DELETE" }))
+	require.NotZero(t, f.requests(func(r faultproxy.Request) bool { return r.Method == http.MethodDelete }))
 	for _, request := range f.proxy.Requests() {
 		assert.Equal(t, request.Method+" "+request.Path, request.Header.Get("X-Asked"))
 	}

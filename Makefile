@@ -21,3 +21,5 @@ lint:
 
 vet:
 	go vet -tags '$(TAGS)' $(PACKAGES)
+
+include $(wildcard make/*.mk)

@@ -152,12 +152,9 @@ func (w *worker) listedIndices(ctx context.Context) (map[string]string, error) {
 }
 
 func (w *worker) planIndices(ctx context.Context) error {
-	shapes := map[string]string{}
-	if w.request.Operation != Reset {
-		var err error
-		if shapes, err = w.listedIndices(ctx); err != nil {
-			return err
-		}
+	shapes, err := w.listedIndices(ctx)
+	if err != nil {
+		return err
 	}
 	for name := range w.copyIndices {
 		if _, listed := shapes[name]; !listed && (w.holdsCopies(name) || w.request.Operation == Reset) {

@@ -63,6 +63,9 @@ func (w *worker) resetControlled(ctx context.Context) error {
 
 // resetKnown takes the copies whose control entry has been lost.
 func (w *worker) resetKnown(ctx context.Context) error {
+	if _, used := w.copyIndices[w.part.Index]; !used {
+		return nil
+	}
 	return w.eachRowPage(ctx, w.store.ScanRows, func(rows []*state.Row) error {
 		return w.reset(ctx, pairsOf(only(rows, func(row *state.Row) bool {
 			return row.Role == state.Copy && row.Base != nil && w.wanted(row.ItemID)

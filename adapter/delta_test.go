@@ -42,7 +42,7 @@ func TestWorkFollowsTheChange(t *testing.T) {
 	w := newWorld(t)
 	const size = 500
 	w.fill("@ships", size)
-	m := &meter{View: w.store.Channel("fleet"), Ledger: w.ledger}
+	m := &meter{View: w.view("fleet").(*threadtest.View), Ledger: w.ledger.(*threadtest.Ledger)}
 	fleet := w.channel("fleet", "@ships", func(config *adapter.Config) { config.Thread, config.Ledger, config.BatchSize = m, m, 100 })
 	assert.Equal(t, "there is no checkpoint yet", fleet.publish().is(counts{Created: size}).FullReason)
 

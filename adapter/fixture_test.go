@@ -2,42 +2,67 @@ package adapter_test
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/adapter/sqlstore"
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/faultproxy"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
 
-// world is a real server and an in-memory thread. In any text that a test gives it, @ stands for the
+// world is a real server and a thread, in memory at first. In any text that a test gives it, @ stands for the
 // test's own prefix of index names.
 type world struct {
 	t      *testing.T
 	server *estest.Server
 	proxy  *faultproxy.Proxy
 	prefix string
-	store  *threadtest.Store
-	ledger *threadtest.Ledger
+	store  hostStore
+	view   func(channel string) thread.Thread
+	ledger thread.Ledger
+}
+
+// hostStore is what the in-memory store and the SQL store have in common.
+type hostStore interface {
+	Get(ctx context.Context, id string) (mapping.Item, error)
+	All(ctx context.Context) iter.Seq2[mapping.Item, error]
+	Links(ctx context.Context, id string) ([]mapping.Link, error)
+	Put(ctx context.Context, items []mapping.Item, links ...mapping.Link) error
+	Unlink(ctx context.Context, links ...mapping.Link) error
+	Delete(ctx context.Context, ids ...string) error
+	Subscribe(ctx context.Context, channel string, ids ...string) error
+	Unsubscribe(ctx context.Context, channel string, ids ...string) error
+	SubscribeShapes(ctx context.Context, channel string, shapes ...string) error
+	UnsubscribeShapes(ctx context.Context, channel string, shapes ...string) error
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	return newSerialWorld(t)
+}
+
+func newSerialWorld(t *testing.T) *world {
 	server := estest.Start(t)
-	return &world{
-		t: t, server: server, proxy: faultproxy.Start(t, server.URL(), nil), prefix: server.IndexName(t) + "-",
-		store: threadtest.NewStore(), ledger: threadtest.NewLedger(),
-	}
+	w := &world{t: t, server: server, proxy: faultproxy.Start(t, server.URL(), nil), prefix: server.IndexName(t) + "-"}
+	w.loseThread()
+	w.loseLedger()
+	return w
 }
 
 func (w *world) x(text string) string { return strings.ReplaceAll(text, "@", w.prefix) }
@@ -142,7 +167,7 @@ func (w *world) config(name, indices string) adapter.Config {
 	listed, err := mapping.ParseIndices(w.x(indices))
 	require.NoError(w.t, err)
 	return adapter.Config{
-		Name: name, Transport: w.proxy, Thread: w.store.Channel(name), Ledger: w.ledger, Indices: listed,
+		Name: name, Transport: w.proxy, Thread: w.view(name), Ledger: w.ledger, Indices: listed,
 		ControlIndex: w.x("@control"), RelationsIndex: w.x("@relations"),
 		BatchSize: 7, RetryDelay: time.Millisecond, Logger: slog.New(slog.DiscardHandler),
 	}
@@ -273,7 +298,30 @@ type sources = map[string]string
 
 func (w *world) loseLedger() { w.ledger = threadtest.NewLedger() }
 
-func (w *world) loseThread() { w.store = threadtest.NewStore() }
+func (w *world) loseThread() {
+	store := threadtest.NewStore()
+	w.store, w.view = store, func(channel string) thread.Thread { return store.Channel(channel) }
+}
+
+// keepIn moves thread and ledger to an empty SQL database.
+func (w *world) keepIn(db *sql.DB) {
+	w.t.Helper()
+	store, err := sqlstore.Open(w.t.Context(), db)
+	require.NoError(w.t, err)
+	w.store, w.view = store, func(channel string) thread.Thread { return store.Channel(channel) }
+	w.ledger, err = sqlstore.OpenLedger(w.t.Context(), db)
+	require.NoError(w.t, err)
+}
+
+func openSQLite(t testing.TB) *sql.DB {
+	t.Helper()
+	dsn, err := sqlstore.SQLiteDSN(filepath.Join(t.TempDir(), "thread.db"))
+	require.NoError(t, err)
+	db, err := sql.Open("sqlite", dsn)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	return db
+}
 
 func (w *world) subscribe(channel string, shapes ...string) {
 	w.t.Helper()

@@ -40,3 +40,13 @@ func moduleRoot(t testing.TB) string {
 	t.Fatalf("no go.mod above %s", packageFolder)
 	return ""
 }
+
+// Read returns the content of a file of the data sets, which it finds as [Path] does.
+func Read(t testing.TB, name string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(Path(t, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}

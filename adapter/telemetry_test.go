@@ -1,0 +1,63 @@
+package adapter_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	metricnoop "go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	"go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	tracenoop "go.opentelemetry.io/otel/trace/noop"
+)
+
+// The providers are global, so this test runs before the parallel ones.
+func TestOperationsGiveSpansAndMetrics(t *testing.T) {
+	spans, metrics := tracetest.NewSpanRecorder(), metric.NewManualReader()
+	otel.SetTracerProvider(trace.NewTracerProvider(trace.WithSpanProcessor(spans)))
+	otel.SetMeterProvider(metric.NewMeterProvider(metric.WithReader(metrics)))
+	defer otel.SetTracerProvider(tracenoop.NewTracerProvider())
+	defer otel.SetMeterProvider(metricnoop.NewMeterProvider())
+
+	w := newSerialWorld(t)
+	w.do(http.MethodPut, "/@ships", `{"mappings":{"properties":{"a":{"type":"long"}}}}`)
+	fleet, id := w.fleet()
+	w.edit(id, `{"a":"a secret"}`)
+	require.ErrorContains(t, fleet.refresh().is(counts{Failed: 1}).err, "a secret")
+
+	byName := map[string]trace.ReadOnlySpan{}
+	for _, span := range spans.Ended() {
+		byName[span.Name()] = span
+		assert.NotContains(t, span.Status().Description, "secret")
+	}
+	publish, refresh := byName["esthread.publish"], byName["esthread.refresh"]
+	assert.Subset(t, publish.Attributes(), []attribute.KeyValue{
+		attribute.String("esthread.channel", "fleet"), attribute.String("esthread.state", "succeeded"), attribute.Int64("esthread.record.created", 1),
+	})
+	assert.Equal(t, "partial", refresh.Status().Description)
+	assert.Equal(t, refresh.SpanContext().TraceID(), byName["esthread.sink.bulk"].SpanContext().TraceID())
+
+	var collected metricdata.ResourceMetrics
+	require.NoError(t, metrics.Collect(t.Context(), &collected))
+	outcomes, timed := map[string]int64{}, 0
+	for _, scope := range collected.ScopeMetrics {
+		for _, m := range scope.Metrics {
+			switch m.Name {
+			case "esthread.operation.records":
+				for _, point := range m.Data.(metricdata.Sum[int64]).DataPoints {
+					outcome, _ := point.Attributes.Value("esthread.outcome")
+					outcomes[outcome.AsString()] += point.Value
+				}
+			case "esthread.operation.duration":
+				timed = len(m.Data.(metricdata.Histogram[float64]).DataPoints)
+			}
+		}
+	}
+	assert.Equal(t, map[string]int64{"created": 1, "failed": 1}, outcomes)
+	assert.Equal(t, 2, timed)
+}

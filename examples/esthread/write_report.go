@@ -45,7 +45,7 @@ func (r *writeReport) record(record records.Record) {
 		if !r.ignored[name] {
 			r.ignored[name] = true
 			r.counts.Warnings++
-			r.app.messagef("warning: line %d: a feature's member %q is not among its properties, and is never written", record.Line, name)
+			r.app.messagef("warning: line %d: the member %q is outside the record's properties or _source, and is never written", record.Line, name)
 		}
 	}
 }

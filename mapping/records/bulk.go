@@ -8,7 +8,7 @@ import (
 	"github.com/esthread/esthread/mapping/geo"
 )
 
-var actionMembers = []string{"_index", "_id", "_type", "routing"}
+var actionMembers = []string{"_index", "_id", "_type", "routing", "_routing"}
 
 // bulkLines pairs the lines of a bulk request's body, which a file is if it begins with an action.
 type bulkLines struct {
@@ -22,22 +22,46 @@ type bulkAction struct {
 	line   int
 }
 
-func (b *bulkLines) takeAction(members mapping.Object, line int) bool {
-	first := !b.started
+// pair gives the action that a line is the document of, or takes the line as an action and waits for
+// its document. An action that is no use comes back at once, as does a line that lacks its other half.
+func (b *bulkLines) pair(members mapping.Object, line int) (action *bulkAction, waits bool, err error) {
+	first, next := !b.started, parseAction(members, line)
 	b.started = true
-	if !first && !b.active || b.pending != nil || len(members) != 1 {
-		return false
+	if first {
+		b.active = next != nil && (next.addressed() || len(otherThan(actionMembers, next.target)) == 0)
 	}
-	action := bulkAction{name: members[0].Name, line: line}
+	action, b.pending = b.pending, nil
+	switch {
+	case !b.active:
+		return nil, false, nil
+	case action != nil && next != nil && next.addressed():
+		b.pending = next
+		return nil, false, invalid("the bulk action on line %d has no document", action.line)
+	case action != nil:
+		return action, false, nil
+	case next == nil:
+		return nil, false, invalid("the file is the body of a bulk request, and this line follows no action")
+	case next.name == "delete": // It has no second line.
+		return next, false, nil
+	}
+	b.pending = next
+	return nil, true, nil
+}
+
+func parseAction(members mapping.Object, line int) *bulkAction {
+	if len(members) != 1 || !slices.Contains([]string{"index", "create", "update", "delete"}, members[0].Name) {
+		return nil
+	}
 	target, err := mapping.ParseObject(members[0].Value)
-	if err != nil || !slices.Contains([]string{"index", "create", "update", "delete"}, action.name) ||
-		first && len(otherThan(actionMembers, target)) > 0 {
-		return false
+	if err != nil {
+		return nil
 	}
-	action.target = target
-	b.active, b.pending = true, &action
-	// A delete has no second line, so it is a record by itself.
-	return action.name != "delete"
+	return &bulkAction{name: members[0].Name, target: target, line: line}
+}
+
+// addressed tells an action from a document that has just a field of that name.
+func (a *bulkAction) addressed() bool {
+	return a.target.Get("_id") != nil || a.target.Get("_index") != nil
 }
 
 func (a *bulkAction) apply(document []byte) (content, error) {
@@ -48,7 +72,11 @@ func (a *bulkAction) apply(document []byte) (content, error) {
 		return content{}, invalid("the bulk action's settings %q cannot be honoured", others)
 	}
 	c := content{feature: geo.Feature{Properties: document}}
-	err := c.identify(a.target.Get("_id"), a.target.Get("routing"), a.target.Get("_index"))
+	routing := a.target.Get("routing")
+	if routing == nil {
+		routing = a.target.Get("_routing") // Its name before version 7.
+	}
+	err := c.identify(a.target.Get("_id"), routing, a.target.Get("_index"))
 	return c, err
 }
 

@@ -33,7 +33,7 @@ func (r *reading) collection(s *scanner) error {
 			return s.stop("a key and a colon")
 		}
 		switch {
-		case string(key.text) != `"features"`:
+		case string(key.text) != `"features"` || s.skipSpace() == 'n':
 			crs, err = r.collectionMember(s, string(key.text), crs)
 		case crs != "":
 			err = s.elements(each)

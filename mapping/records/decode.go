@@ -1,6 +1,8 @@
 package records
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -91,6 +93,8 @@ func (c *content) fromHit() error {
 	if jsontext.Value(c.feature.Properties).Kind() != '{' {
 		return invalid(`"_source" is not a JSON object`)
 	}
+	// What the server adds to a hit is no loss.
+	c.ignored = slices.DeleteFunc(otherThan(hitMembers, c.members), func(name string) bool { return strings.HasPrefix(name, "_") })
 	routing := c.members.Get("_routing")
 	if fields, _ := mapping.ParseObject(c.members.Get("fields")); routing == nil {
 		routing = fields.Get("_routing") // Where elasticdump has it from older servers.
@@ -125,7 +129,31 @@ func (c *content) fromFeature() error {
 			return fmt.Errorf("the geometry: %w", err)
 		}
 	}
-	return c.identify(c.members.Get("id"), c.members.Get("_routing"), c.members.Get("_index"))
+	if err := c.identify(c.members.Get("id"), c.members.Get("_routing"), c.members.Get("_index")); err != nil {
+		return err
+	}
+	return c.takeIDProperty()
+}
+
+// takeIDProperty makes a property "_id", which many exports have and no server would store, the id.
+func (c *content) takeIDProperty() error {
+	if !bytes.Contains(c.feature.Properties, []byte(`"_id"`)) {
+		return nil
+	}
+	properties, err := mapping.ParseObject(c.feature.Properties)
+	if err != nil {
+		return err
+	}
+	id, err := mapping.IDText(properties.Get("_id"))
+	switch {
+	case err != nil:
+		return fmt.Errorf(`the property "_id": %w`, err)
+	case id != "" && c.feature.ID != "" && id != c.feature.ID:
+		return invalid(`the feature has the id %q and the property "_id" %q; rename the property, which no server stores`, c.feature.ID, id)
+	}
+	c.feature.ID = cmp.Or(id, c.feature.ID)
+	c.feature.Properties = slices.DeleteFunc(properties, func(member mapping.Member) bool { return member.Name == "_id" }).JSON()
+	return nil
 }
 
 // fromGeometry gives one part, or one for each member of a collection whose members all have a "name".

@@ -21,7 +21,7 @@ type Record struct {
 	Line int
 	// End is the number of bytes, in UTF-8, from the start of the input to the end of the record.
 	End int64
-	// Ignored names the members of a GeoJSON feature that are neither GeoJSON's nor among its properties.
+	// Ignored names the user's own members beside a feature's properties, or beside a hit's "_source".
 	Ignored []string
 	// Err says why this record cannot be read. Those after it are still read.
 	Err error
@@ -126,12 +126,11 @@ func (r *reading) all(input io.Reader) (err error) {
 func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 	record := Record{Line: next.line, End: next.end}
 	content, err := decodeRecord(next)
-	if r.bulk.takeAction(content.members, next.line) {
+	action, waits, unpaired := r.bulk.pair(content.members, next.line)
+	if waits {
 		return nil
 	}
-	action := r.bulk.pending
-	r.bulk.pending = nil
-	if err == nil && action != nil {
+	if err = cmp.Or(err, unpaired); err == nil && action != nil {
 		content, err = action.apply(next.text)
 	}
 	if err == nil {

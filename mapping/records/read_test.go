@@ -96,6 +96,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"{\"index\":{\"_id\":\"1\",\"routing\":\"r\"}}\n{\"index\":{}}\n{\"create\":{}}\n{\"a\":1}", []string{`1/r{"index":{}}`, `/{"a":1}`}},
 		{`{"type":"Feature","title":"x","features":[{"type":"Feature"},2]}`, []string{`/{"type":"Feature","title":"x","features":[{"type":"Feature"},2]}`}},
 		{feature, []string{plain}},
+		{`{"type":"FeatureCollection","features":null}`, nil},
+		{`{"features":null,"type":"FeatureCollection"}`, nil},
+		{"{\"index\":{\"_id\":\"1\",\"_routing\":\"r\"}}\n{\"a\":1}", []string{`1/r{"a":1}`}},
+		{`{"type":"Feature","properties":{"_id":7,"a":{"_id":1}},"geometry":null}`, []string{`7/{"a":{"_id":1}}`}},
 		{"\x1e" + feature + "\n\x1e" + feature, []string{plain, plain}},
 		{`{"type":"Point","coordinates":[1,2]}`, []string{`/{}POINT(12)`}},
 		{`{"type":"Feature","properties":null,"geometry":null}`, []string{`/{}`}},
@@ -120,6 +124,7 @@ func TestABrokenRecordFailsAlone(t *testing.T) {
 	for _, broken := range []string{
 		`{"a":1`, `{"a":`, `{"a":[1,`, `{"a":[`, `{"a":"x`, `{`, `{"a":1}}`, `{"a":1},`, `{'a':1}`, `[1,2]`, `17`, `nonsense`,
 		`{"a":1,"a":2}`, "{\"a\":\"\xe9\"}", `{"_id":{"$oid":"1"}}`, `{"_source":null}`, `{"_index":"i","_id":"1"}`,
+		`{"type":"Feature","id":1,"properties":{"_id":2},"geometry":null}`,
 		`{"type":"Feature","geometry":{"type":"Blob","coordinates":[]}}`,
 		`{"a":` + strings.Repeat("[", mapping.MaxNesting) + strings.Repeat("]", mapping.MaxNesting) + "}",
 		`{"a":` + strings.Repeat("[", 100_000),
@@ -138,6 +143,28 @@ func TestABrokenRecordFailsAlone(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got, file)
 	}
+}
+
+func TestHalfOfABulkPairIsNoDocument(t *testing.T) {
+	for lines, want := range map[string][]string{
+		`{"index":{"_id":"1"}} {"a":1} {"index":{"_id":"2"} {"a":2} {"index":{"_id":"3"}} {"a":3}`: {`1/{"a":1}`, "!3", "!4", `3/{"a":3}`},
+		`{"index":{"_id":"1"}} {"index":{"_id":"2"}} {"a":2}`:                                      {"!2", `2/{"a":2}`},
+		`{"index":{"_id":"1","pipeline":"p"}} {"a":1}`:                                             {"!2"},
+		`{"index":{"page":1}} {"a":1}`:                                                             {`/{"index":{"page":1}}`, `/{"a":1}`},
+	} {
+		got, err := summarise(strings.NewReader(strings.ReplaceAll(lines, " ", "\n")), records.ReadOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, want, got, lines)
+	}
+}
+
+func TestWhatStandsBesideASourceIsNamed(t *testing.T) {
+	var ignored []string
+	for record, err := range records.Read(strings.NewReader(`{"title":"x","_version":2,"sort":[1],"_source":{}}`), records.ReadOptions{}) {
+		require.NoError(t, err)
+		ignored = append(ignored, record.Ignored...)
+	}
+	assert.Equal(t, []string{"title"}, ignored)
 }
 
 func TestWhatEndsTheReading(t *testing.T) {

@@ -196,7 +196,8 @@ func searchMembers(decoder *jsontext.Decoder, typeName string, inFeatures func()
 			value, err = decoder.ReadValue()
 			hasType = strings.EqualFold(string(value), `"`+typeName+`"`)
 		case name == `"features"` && inFeatures != nil:
-			if hasContent = decoder.PeekKind() == '['; !hasType || !hasContent {
+			// Go writes a list that is empty as null.
+			if hasContent = decoder.PeekKind() == '[' || decoder.PeekKind() == 'n'; !hasType || !hasContent {
 				found, err = inFeatures()
 			}
 		default:

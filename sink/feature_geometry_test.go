@@ -136,3 +136,10 @@ func TestGeometryIsMappedEvenIfTheFirstFeatureHasNone(t *testing.T) {
 	require.ErrorContains(t, run.failures[2], "crosses or touches itself")
 	assert.Equal(t, []string{"london"}, r.foundAt(-0.1276, 51.5072))
 }
+
+func TestAGeometryAttributeIsMappedAtItsFirstValue(t *testing.T) {
+	r := newRig(t, sink.Config{})
+	r.mustWriteFeatures(sink.FeatureIndex{}, attributed("absent", `{}`), attributed("null", `{"geometry":null}`),
+		attributed("point", `{"geometry":{"type":"Point","coordinates":[1,2]}}`))
+	assert.Equal(t, []string{"point"}, r.foundAt(1, 2))
+}

@@ -52,6 +52,7 @@ func (t *featureTarget) open(ctx context.Context, first geo.Feature, item Item) 
 	switch {
 	case created:
 		t.geometryLayout, t.learned = layout, len(layout.fields) > 0 // Else a template may have brought some.
+		t.undecided = len(body) == 0
 	case err == nil || t.index.Overwrite:
 	case errors.Is(lookup, eserr.ErrForbidden) && errors.Is(err, eserr.ErrForbidden):
 		return nil // A user who may only write cannot tell whether it exists.
@@ -69,8 +70,8 @@ func (t *featureTarget) design(ctx context.Context, first geo.Feature) (body jso
 			return nil, layout, err
 		}
 	}
-	if len(body) == 0 && len(declared) == 0 && hasGeoJSONAttribute(first) {
-		declared = []geo.Field{{Name: geo.DefaultField, Type: geo.Shape}}
+	if len(body) == 0 && len(declared) == 0 && isGeoJSON(geometryAttribute(first)) {
+		declared = []geo.Field{defaultGeometry}
 	}
 	extended, err := editMember(body, "mappings", func(mappings json.RawMessage) (_ json.RawMessage, err error) {
 		var mapped []geo.Field
@@ -92,9 +93,21 @@ func (t *featureTarget) design(ctx context.Context, first geo.Feature) (body jso
 	return body, layout, err
 }
 
-func hasGeoJSONAttribute(feature geo.Feature) bool {
+var defaultGeometry = geo.Field{Name: geo.DefaultField, Type: geo.Shape}
+
+// geometryAttribute is the value of the attribute [geo.DefaultField], or nil if it is absent or null.
+func geometryAttribute(feature geo.Feature) json.RawMessage {
+	if !bytes.Contains(feature.Properties, []byte(`"`+geo.DefaultField+`"`)) {
+		return nil
+	}
 	attributes, _ := mapping.ParseObject(feature.Properties) // A broken document fails later.
-	value := attributes.Get(geo.DefaultField)
+	if value := attributes.Get(geo.DefaultField); string(value) != "null" {
+		return value
+	}
+	return nil
+}
+
+func isGeoJSON(value json.RawMessage) bool {
 	return jsontext.Value(value).Kind() == '{' && new(geo.Geometry).UnmarshalJSON(value) == nil
 }
 

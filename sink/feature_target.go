@@ -32,6 +32,9 @@ type featureTarget struct {
 	opened bool
 	// learned says that the layout is the index's own. Documents without geometry never need it.
 	learned bool
+	// undecided says that the index is new and has no schema, and that no attribute named as the default
+	// geometry field has had a value yet.
+	undecided bool
 	// projected says that a feature came in another system than WGS 84.
 	projected bool
 	geometryLayout
@@ -117,12 +120,19 @@ func (t *featureTarget) prepare(ctx context.Context, feature geo.Feature, item I
 		t.opened = true
 	}
 	t.projected = t.projected || isProjected(feature)
-	if !t.learned && (len(feature.Parts)+len(t.index.Geometry) > 0 || t.projected) {
+	declared := t.index.Geometry
+	if t.undecided {
+		value := geometryAttribute(feature)
+		if t.undecided = value == nil && len(feature.Parts) == 0; isGeoJSON(value) {
+			declared, t.learned = []geo.Field{defaultGeometry}, false
+		}
+	}
+	if !t.learned && (len(feature.Parts)+len(declared) > 0 || t.projected) {
 		mapped, err := t.mappedGeometry(ctx)
 		if err != nil {
 			return geometryLayout{}, err
 		}
-		if t.geometryLayout, err = newGeometryLayout(mapped, t.index.Geometry); err != nil {
+		if t.geometryLayout, err = newGeometryLayout(mapped, declared); err != nil {
 			return geometryLayout{}, fmt.Errorf("index %q: %w", t.index.Name, err)
 		}
 		t.learned = true

@@ -79,10 +79,10 @@ func Decode(id string, source json.RawMessage) (Entry, error) {
 	return entry, fields.Err("control", id)
 }
 
-// IndexBody is the body of the request that creates a control index.
+// IndexBody is the body of the request that creates a control index. It sets no shards or replicas,
+// which serverless would refuse.
 func IndexBody() json.RawMessage {
 	return json.RawMessage(`{
-	"settings": {"number_of_shards": 1, "auto_expand_replicas": "0-1"},
 	"mappings": {"dynamic": false, "properties": {
 		"formatVersion": {"type": "integer"},
 		"locator": {"properties": {"index": {"type": "keyword"}, "elasticsearchId": {"type": "keyword"}}},

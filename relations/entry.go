@@ -128,7 +128,8 @@ func decodeOwnership(fields *entries.Fields) Ownership {
 	}
 }
 
-// IndexBody is the body of the request that creates a relations index.
+// IndexBody is the body of the request that creates a relations index. It sets no shards or replicas,
+// which serverless would refuse.
 func IndexBody() json.RawMessage {
 	const (
 		// Past this length a keyword could be too large for the server, which would refuse the entry.
@@ -136,7 +137,6 @@ func IndexBody() json.RawMessage {
 		locator = `{"properties":{"index":` + keyword + `,"elasticsearchId":` + keyword + `}}`
 	)
 	return fmt.Appendf(nil, `{
-	"settings": {"number_of_shards": 1, "auto_expand_replicas": "0-1"},
 	"mappings": {"dynamic": false, "properties": {
 		"formatVersion": {"type": "integer"}, "channel": %[1]s, "relationExternalName": %[1]s,
 		"sourceName": %[1]s, "sourceLocator": %[2]s, "sourceItemId": %[1]s, "sourceShape": %[1]s,

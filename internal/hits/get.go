@@ -1,16 +1,15 @@
 package hits
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"unicode/utf8"
 
-	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-faster/jx"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -100,7 +99,12 @@ func (g getter) get(ctx context.Context, pending []int) error {
 }
 
 func (g getter) send(ctx context.Context, pending []int) error {
-	reply, err := g.client.Send(ctx, getOperation, esapi.MgetRequest{Body: bytes.NewReader(g.body(pending))}, nil)
+	request := wire.Raw{Method: http.MethodPost, Path: "/_mget", Body: g.body(pending)}
+	if slices.ContainsFunc(pending, func(i int) bool { return g.refs[i].Vectors && !g.refs[i].NoSource }) {
+		// Unlike a search, a multi-get refuses exclude_vectors in its body.
+		request.Query = url.Values{"_source_exclude_vectors": {"false"}}
+	}
+	reply, err := g.client.Send(ctx, getOperation, request, nil)
 	if err != nil {
 		return err
 	}
@@ -180,9 +184,6 @@ func (g getter) body(pending []int) []byte {
 			e.Bool(false)
 			e.FieldStart("stored_fields") // Without a source, the routing is not sent unasked.
 			e.RawStr(`["_routing"]`)
-		} else if ref.Vectors {
-			e.FieldStart("_source")
-			e.RawStr(`{"exclude_vectors":false}`)
 		}
 		e.ObjEnd()
 	}

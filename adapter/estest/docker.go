@@ -1,6 +1,7 @@
 package estest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,11 +19,13 @@ import (
 )
 
 const (
-	image         = "elasticsearch:8.19.7"
+	defaultImage  = "elasticsearch:8.19.7"
 	containerPort = "9200/tcp"
 	// reaperPatience is how long testcontainers keeps a container that no process is using.
 	reaperPatience = "RYUK_RECONNECTION_TIMEOUT"
 )
+
+func image() string { return cmp.Or(testenv.Setting(imageVariable), defaultImage) }
 
 func dockerAnswers(ctx context.Context) (answers bool) {
 	// testcontainers panics when it finds no engine.
@@ -43,7 +46,7 @@ func dockerAnswers(ctx context.Context) (answers bool) {
 
 func containerRequest(shared bool) testcontainers.GenericContainerRequest {
 	request := testcontainers.ContainerRequest{
-		Image:        image,
+		Image:        image(),
 		ExposedPorts: []string{containerPort},
 		Env: map[string]string{
 			"discovery.type":         "single-node",
@@ -80,7 +83,7 @@ func startContainer(ctx context.Context, shared bool) (*Server, error) {
 		return testcontainers.TerminateContainer(started)
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start %s in Docker (set %s=%s to do without): %w", image, versionVariable, defaultVersion, err), stop())
+		return nil, errors.Join(fmt.Errorf("start %s in Docker (set %s=%s to do without): %w", image(), versionVariable, defaultVersion, err), stop())
 	}
 	port, err := started.MappedPort(ctx, containerPort)
 	if err != nil {

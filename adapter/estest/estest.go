@@ -7,6 +7,7 @@
 //  3. OpenSearch from conda-forge, installed once by micromamba, mamba or conda.
 //
 // ESTHREAD_TEST_OPENSEARCH, set to 3.5.0 or 2.19.1, passes over Docker and picks that version.
+// ESTHREAD_TEST_IMAGE names another image of Elasticsearch, and then Docker must answer.
 // ESTHREAD_TEST_CACHE names the folder for the installation. A server that this package starts
 // listens on loopback only, and stops by itself even if its user is killed.
 package estest
@@ -30,6 +31,7 @@ import (
 const (
 	urlVariable     = "ESTHREAD_TEST_URL"
 	versionVariable = "ESTHREAD_TEST_OPENSEARCH"
+	imageVariable   = "ESTHREAD_TEST_IMAGE"
 
 	// setUpLimit has room for a download.
 	setUpLimit = 15 * time.Minute
@@ -92,8 +94,12 @@ func (p provider) choose(ctx context.Context, shared bool) (*Server, error) {
 		return existing(ctx, address)
 	}
 	if testenv.Setting(versionVariable) == "" && p.dockerAnswers(ctx) {
-		p.logger.InfoContext(ctx, "starting Elasticsearch in Docker", "image", image)
+		p.logger.InfoContext(ctx, "starting Elasticsearch in Docker", "image", image())
 		return startContainer(ctx, shared)
+	}
+	if testenv.Setting(versionVariable) == "" && testenv.Setting(imageVariable) != "" {
+		// OpenSearch in its place would pass for a run on that image.
+		return nil, fmt.Errorf("%s is set, but Docker does not answer", imageVariable)
 	}
 	installed, err := install(ctx, p.logger)
 	if err != nil {

@@ -31,6 +31,7 @@ func bareMachine(t *testing.T) (provider, string) {
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(cache)) })
 	t.Setenv(urlVariable, "")
 	t.Setenv(versionVariable, "")
+	t.Setenv(imageVariable, "")
 	t.Setenv(testenv.CacheVariable, cache)
 	bare := newProvider(nil)
 	bare.dockerAnswers = func(context.Context) bool { return false }
@@ -54,6 +55,15 @@ func TestWithNothingItNamesTheThreeWays(t *testing.T) {
 	for _, way := range []string{"ESTHREAD_TEST_URL", "Docker", "micromamba, mamba or conda"} {
 		require.ErrorContains(t, err, way)
 	}
+}
+
+func TestAChosenImageIsUsedOrNothingIs(t *testing.T) {
+	bare, _ := bareMachine(t)
+	require.Equal(t, defaultImage, containerRequest(true).Image)
+	t.Setenv(imageVariable, "elasticsearch:7.17.28")
+	require.Equal(t, "elasticsearch:7.17.28", containerRequest(true).Image)
+	_, err := bare.server(t.Context(), true)
+	require.ErrorContains(t, err, "ESTHREAD_TEST_IMAGE is set, but Docker does not answer")
 }
 
 func TestSettingsComeBeforeDocker(t *testing.T) {

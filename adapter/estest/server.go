@@ -78,6 +78,7 @@ func (s *Server) send(ctx context.Context, method, path, body string) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("User-Agent", "estest") // So that a proxy can tell a test's set-up from the code under test.
 	if body != "" {
 		request.Header.Set("Content-Type", "application/json")
 	}

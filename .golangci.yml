@@ -179,7 +179,9 @@ linters:
           files:
             - "$all"
             - "!$test"
+            - "!${base-path}/internal/dialecttest/**"
           deny:
+            - {pkg: "github.com/esthread/esthread/internal/dialecttest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/faultproxy", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/pgtest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/sharedtest", desc: it is for tests}

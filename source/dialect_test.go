@@ -13,40 +13,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/internal/dialecttest"
 	"github.com/esthread/esthread/internal/faultproxy"
 	"github.com/esthread/esthread/source"
 )
 
 func bodyHas(r faultproxy.Request, text string) bool { return bytes.Contains(r.Body, []byte(text)) }
 
-// elasticsearch makes the server speak Elasticsearch's dialect, as far as reading one shard goes.
-func (f *fixture) elasticsearch(flavor string) faultproxy.Hook {
-	openSearch := f.openSearch()
-	return func(c *faultproxy.Call) {
-		switch {
-		case c.Path == "/":
-			c.Answer(200, fmt.Sprintf(`{"version":{"number":"9.4.0","build_flavor":%q}}`, flavor))
-		case c.Is("", "point_in_time") || c.Query.Has("allow_partial_pit_creation") || strings.Contains(c.Query.Get("preference"), "_primary"):
-			refuse(c, 400, "illegal_argument_exception")
-		case flavor == "serverless" && (c.Is("", "/_stats") || c.Is("", "/_search_shards") || c.Query.Has("preference")):
-			refuse(c, 410, "api_not_available_exception")
-		case !openSearch:
-		case c.Is("POST", "/_pit"):
-			c.Path = strings.Replace(c.Path, "/_pit", "/_search/point_in_time", 1)
-			reply := c.Forward()
-			reply.Body = regexp.MustCompile(`^\{"pit_id":("[^"]*").*`).ReplaceAll(reply.Body, []byte(`{"id":$1}`))
-		case c.Is("DELETE", "/_pit"):
-			c.Path, c.Body = "/_search/point_in_time", regexp.MustCompile(`"id":("[^"]*")`).ReplaceAll(c.Body, []byte(`"pit_id":[$1]`))
-		default:
-			c.Body = bytes.ReplaceAll(c.Body, []byte(`"_shard_doc"`), []byte(`"_doc"`))
-		}
-	}
+func (f *fixture) elasticsearch(release dialecttest.Release) faultproxy.Hook {
+	return dialecttest.Hook(release, f.openSearch())
 }
 
 func TestElasticsearchDialect(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 20)
-	f.proxy.SetHook(f.elasticsearch("default"))
+	f.proxy.SetHook(f.elasticsearch(dialecttest.V9))
 	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3)))
 	assert.Equal(t, f.ids, f.readIDs(f.builder(`{"sort":["n"]}`).PageSize(3)))
 	assert.Equal(t, 7, f.requests(func(r faultproxy.Request) bool { return bodyHas(r, `"sort":["n","_shard_doc"]`) }))
@@ -73,14 +54,14 @@ func TestTheNewestIDOfAPointInTimeIsUsed(t *testing.T) {
 
 func TestServerless(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 1, 10)
-	f.proxy.SetHook(f.elasticsearch("serverless"))
+	f := newFixture(t, 3, 10)
+	f.proxy.SetHook(f.elasticsearch(dialecttest.Serverless))
 	var log bytes.Buffer
-	assert.Equal(t, f.ids, f.readIDs(f.builder("").PageSize(3).EnableSlicing().Logger(slog.New(slog.NewTextHandler(&log, nil)))))
+	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3).EnableSlicing().Logger(slog.New(slog.NewTextHandler(&log, nil)))))
 	assert.Contains(t, log.String(), "not divided by shard")
 	now := f.checkpoint(f.index)
 	assert.Contains(t, now.Unavailable(), "no statistics of shards")
-	assert.Equal(t, f.ids, f.changedIDs(now, now))
+	assert.ElementsMatch(t, f.ids, f.changedIDs(now, now))
 	_, err := f.read(f.builder("").EnableCoLocatedReading())
 	require.ErrorContains(t, err, "cannot be divided by shard")
 }
@@ -103,7 +84,7 @@ func searchOnly(openSearch bool, next faultproxy.Hook) faultproxy.Hook {
 func TestSequenceNumbersOff(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 20)
-	dialect := f.elasticsearch("default")
+	dialect := f.elasticsearch(dialecttest.V9)
 	off := func(c *faultproxy.Call) {
 		switch {
 		case bodyHas(c.Request, `"_seq_no"`):
@@ -127,7 +108,7 @@ func TestSequenceNumbersOff(t *testing.T) {
 func TestVectorsAreAskedFor(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 2)
-	dialect := f.elasticsearch("default")
+	dialect := f.elasticsearch(dialecttest.V9)
 	var asked string
 	withVectors := func(c *faultproxy.Call) {
 		if isPage(c.Request) {

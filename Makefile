@@ -17,7 +17,7 @@ test-opensearch2:
 	ESTHREAD_TEST_URL= ESTHREAD_TEST_OPENSEARCH=2.19.1 $(GO_TEST) ./source/... ./control ./relations
 
 lint:
-	@path="$$(.ci/install lint)" && PATH="$$path" && set -x && golangci-lint run --build-tags '$(TAGS)' $(PACKAGES)
+	@path="$$(.ci/install lint)" && PATH="$$path" && set -x && actionlint && golangci-lint run --build-tags '$(TAGS)' $(PACKAGES)
 
 vet:
 	go vet -tags '$(TAGS)' $(PACKAGES)

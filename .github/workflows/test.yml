@@ -1,0 +1,47 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    name: ${{ matrix.image || matrix.command }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # With an image, adapter/estest starts Elasticsearch by testcontainers, or fails.
+          - {image: "elasticsearch:7.17.28", command: make test}
+          - {image: "elasticsearch:8.19.7", command: make test}
+          - {image: "elasticsearch:9.2.1", command: make test}
+          - {opensearch: 3.5.0, command: .ci/run}
+          - {opensearch: 3.5.0, command: make test-dialect}
+          - {opensearch: 2.19.1, command: make test}
+    env:
+      ESTHREAD_TEST_IMAGE: ${{ matrix.image }}
+      ESTHREAD_TEST_OPENSEARCH: ${{ matrix.opensearch }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      # It installs OpenSearch, from which the tests of several nodes always build their cluster.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: /home/runner/.local/bin/micromamba
+      - name: Install what the tests need
+        run: |
+          sudo sysctl -w vm.max_map_count=262144
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends gdal-bin libproj-dev pkg-config postgresql
+      - run: ${{ matrix.command }}

@@ -4,11 +4,44 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/go-faster/jx"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/wire"
 )
+
+// realign gives each entry its own answer. OpenSearch shuffles those of the items that an ingest
+// pipeline dropped or failed. An answer with an id that a pipeline made stays where it is, if it can.
+func realign(answers []answer, chosen []*entry) {
+	var places []int
+	strays := map[string][]int{}
+	for i := range answers {
+		if a := &answers[i]; a.cause != nil || a.outcome == Noop {
+			if id, err := jx.DecodeBytes(a.id).Str(); err == nil && id != chosen[i].ID {
+				places, strays[id] = append(places, i), append(strays[id], i)
+			}
+		}
+	}
+	if len(places) == 0 {
+		return
+	}
+	shuffled, claimed := slices.Clone(answers), make([]bool, len(answers))
+	var vacant []int
+	for _, place := range places {
+		id := chosen[place].ID
+		if own := strays[id]; len(own) > 0 {
+			answers[place], claimed[own[0]], strays[id] = shuffled[own[0]], true, own[1:]
+		} else {
+			vacant = append(vacant, place)
+		}
+	}
+	for i, from := range slices.DeleteFunc(places, func(place int) bool { return claimed[place] }) {
+		answers[vacant[i]] = shuffled[from]
+	}
+}
 
 // take settles the entry by the server's answer, unless that asks for a later try.
 func (e *entry) take(a *answer) {

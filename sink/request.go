@@ -23,7 +23,7 @@ const bulkOperation = "bulk write"
 // replyFilter must keep status: an item with nothing left is removed, which shifts the others.
 var replyFilter = []string{
 	"items.*.status", "items.*.result", "items.*.error", "items.*.failure_store",
-	"items.*._index", "items.*._seq_no", "items.*._primary_term", "items.*._version",
+	"items.*._index", "items.*._id", "items.*._seq_no", "items.*._primary_term", "items.*._version",
 }
 
 // answer is the server's word on one item.
@@ -34,6 +34,8 @@ type answer struct {
 	seqNo, primaryTerm, version int64
 	diverted                    bool
 	cause                       *wire.Cause
+	// id is a JSON string within the reply.
+	id jx.Raw
 }
 
 // send tries one request, and leaves an answer for each chosen entry in b.answers. It sets
@@ -60,6 +62,8 @@ func (c *Client) send(ctx context.Context, b *batch, chosen []*entry, size int) 
 		b.reply = reply.Body
 		if b.answers, err = parseAnswers(reply.Body, b.answers[:0], len(chosen)); err != nil {
 			err = wire.Malformed(bulkOperation, err)
+		} else {
+			realign(b.answers, chosen)
 		}
 	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil:
 		err = fmt.Errorf("%s: %w: none came within %s", bulkOperation, eserr.ErrIncomplete, c.config.RequestTimeout)
@@ -144,6 +148,8 @@ func (a *answer) parseField(d *jx.Decoder, key []byte, likelyIndex string) (err 
 		if a.index = likelyIndex; string(text) != likelyIndex {
 			a.index = string(text)
 		}
+	case "_id":
+		a.id, err = d.Raw()
 	case "result":
 		text, err = d.StrBytes()
 		for outcome := Created; outcome <= Noop; outcome++ {

@@ -96,6 +96,24 @@ func TestPipelines(t *testing.T) {
 	assert.Equal(t, map[string]string{"1": `{"n":0}`}, r.stored())
 }
 
+func TestShuffledAnswersReachTheirOwnItems(t *testing.T) {
+	client := newClient(t, sink.Config{Transport: transportFunc(func(*http.Request) (*http.Response, error) {
+		return respond(200, `{"items":[
+			{"index":{"_id":"renamed","status":201,"result":"created"}},
+			{"index":{"_id":"\"d","status":400,"error":{"type":"illegal_argument_exception","reason":"pipeline with id [p] does not exist"}}},
+			{"index":{"_id":"b","status":200,"result":"noop"}},
+			{"index":{"_id":"renamed too","status":500,"error":{"type":"fail_processor_exception","reason":"of c"}}},
+			{"index":{"_id":"e","status":400,"error":{"type":"mapper_parsing_exception","reason":"of e"}}}]}`)
+	})})
+	results := client.Write(t.Context(), anyDoc("a"), anyDoc("b"), anyDoc("c"), anyDoc(`"d`), anyDoc("e"))
+	assert.Equal(t, "created failed failed failed failed", outcomes(results))
+	require.ErrorIs(t, results[1].Err, sink.ErrDiscarded)
+	require.ErrorContains(t, results[2].Err, "of c")
+	require.ErrorContains(t, results[3].Err, "does not exist")
+	assert.False(t, results[3].BadItem)
+	require.ErrorContains(t, results[4].Err, "of e")
+}
+
 func TestFailureStoreIsNoSuccess(t *testing.T) {
 	client := newClient(t, sink.Config{Transport: transportFunc(func(*http.Request) (*http.Response, error) {
 		return respond(200, `{"items":[{"create":{"_index":".fs-i-1","status":201,"result":"created","failure_store":"used"}}]}`)

@@ -8,12 +8,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"os"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-faster/jx"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/esthread/esthread/source"
 )
@@ -95,7 +98,10 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 	if err != nil {
 		return err
 	}
-	bar := a.startProgress("reading", unknownTotal)
+	var bar progress
+	if !isTerminal(a.stdout.to) { // It would break into the documents.
+		bar = a.startProgress("reading", unknownTotal)
+	}
 	defer bar.finish()
 	if bar.bar != nil {
 		// Only the bar needs the total, and the read itself reports whatever is wrong.
@@ -110,11 +116,16 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 			return err
 		}
 		if err := emit(document); err != nil {
-			return fmt.Errorf("print the documents: %w", err)
+			return err
 		}
 		bar.add(1)
 	}
 	return nil
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // readLogger prints the library's remarks on slower paths.
@@ -166,6 +177,14 @@ func hitLine(hit source.Hit) ([]byte, error) {
 	if hit.Source != nil {
 		line.RawStr(`,"_source":`)
 		line.Raw(hit.Source)
+	}
+	if hit.Fields != nil {
+		line.RawStr(`,"fields":`)
+		line.Raw(hit.Fields)
+	}
+	if hit.Highlight != nil {
+		line.RawStr(`,"highlight":`)
+		line.Raw(hit.Highlight)
 	}
 	if bytes.IndexByte(line.Buf, '\n') >= 0 || bytes.IndexByte(line.Buf, '\r') >= 0 {
 		var compact bytes.Buffer

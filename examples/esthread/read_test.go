@@ -37,6 +37,9 @@ func TestReadPrintsLines(t *testing.T) {
 	assert.Equal(t, last, c.ok(t, "read", index, "--query", `{"term":{"n":3}}`))
 	assert.Equal(t, last, c.ok(t, "read", index, "--query", `{"query":{"term":{"n":3}}}`))
 	assert.Equal(t, b+last+a, c.ok(t, "read", index, "--query", `{"sort":["n"]}`))
+	assert.JSONEq(t, `{"_index":"`+index+`","_id":"c","fields":{"n":[3]}}`,
+		c.ok(t, "read", index, "--query", `{"query":{"term":{"n":3}},"_source":false,"fields":["n"]}`))
+	assert.Contains(t, c.ok(t, "read", index, "--query", `{"query":{"match":{"s":"é"}},"highlight":{"fields":{"s":{}}}}`), `"highlight":{"s":[`)
 }
 
 func TestReadNamesWhatIsWrong(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -117,12 +118,22 @@ func parseAnswers(reply []byte, answers []answer, want int) ([]answer, error) {
 		}
 		return nil
 	}
-	err := jx.DecodeBytes(reply).ObjBytes(func(d *jx.Decoder, key []byte) error {
+	decoder := jx.DecodeBytes(reply)
+	err := decoder.ObjBytes(func(d *jx.Decoder, key []byte) error {
 		if string(key) != "items" {
 			return d.Skip()
 		}
-		return d.Arr(func(d *jx.Decoder) error { return d.ObjBytes(parseItem) })
+		return d.Arr(func(d *jx.Decoder) error {
+			before := len(answers)
+			if err := d.ObjBytes(parseItem); err != nil || len(answers) == before+1 {
+				return err
+			}
+			return errors.New("an item does not have exactly one result")
+		})
 	})
+	if err == nil && decoder.Skip() != io.EOF { //nolint:errorlint // A wrapped EOF is a value that is cut off.
+		err = errors.New("text after the end")
+	}
 	if err == nil && len(answers) != want {
 		err = fmt.Errorf("%d results for %d items", len(answers), want)
 	}

@@ -21,6 +21,8 @@ import (
 // batchBytes ends a batch of large items early.
 const batchBytes = 8 << 20
 
+var errItemBytes = fmt.Errorf("the item is %w: the limit is %d bytes", eserr.ErrTooLarge, mapping.MaxDocumentBytes)
+
 // loneSurrogates lets an escape such as \ud800 through, as a server does.
 var loneSurrogates = jsontext.AllowInvalidUTF8(true)
 
@@ -39,6 +41,8 @@ type lineReader struct {
 	from     io.Reader
 	decoder  *jsontext.Decoder
 	newlines int
+	// read counts the bytes taken from the file, and itemStart those before the item at hand.
+	read, itemStart int64
 }
 
 // batchesOfLines streams a file's items. Of those in a batch that share an id, it keeps the last.
@@ -67,7 +71,12 @@ func batchesOfLines(from io.Reader) iter.Seq2[[]numberedLine, error] {
 }
 
 func (r *lineReader) Read(buffer []byte) (int, error) {
-	count, err := r.from.Read(buffer)
+	if r.read-r.itemStart > mapping.MaxDocumentBytes {
+		return 0, errItemBytes
+	}
+	// A short read lets the check above come before the decoder's buffer has doubled again.
+	count, err := r.from.Read(buffer[:min(len(buffer), batchBytes)])
+	r.read += int64(count)
 	r.newlines += countLines(buffer[:count])
 	return count, err
 }
@@ -79,6 +88,7 @@ func (r *lineReader) lineBefore(tail []byte) int { return r.newlines - countLine
 
 func (r *lineReader) next() (numberedLine, error) {
 	for {
+		r.itemStart = r.decoder.InputOffset()
 		kind, depth := r.decoder.PeekKind(), r.decoder.StackDepth()
 		if (kind != '[' || depth != 0) && (kind != ']' || depth != 1) {
 			break
@@ -101,11 +111,14 @@ func (r *lineReader) next() (numberedLine, error) {
 // malformed names the line on which the item begins, because a missing brace shows only on the next.
 func (r *lineReader) malformed(err error) error {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	unread := r.decoder.UnreadBuffer()
+	begins := r.lineBefore(bytes.TrimLeft(unread, " \t\r\n,"))
+	if errors.Is(err, errItemBytes) {
+		return lineError(begins, errItemBytes)
+	}
 	if !isSyntax {
 		return err
 	}
-	unread := r.decoder.UnreadBuffer()
-	begins := r.lineBefore(bytes.TrimLeft(unread, " \t\r\n,"))
 	noticed := r.lineBefore(unread[min(max(syntax.ByteOffset-r.decoder.InputOffset(), 0), int64(len(unread))):])
 	cause := fmt.Errorf("malformed JSON: %w", syntax.Err)
 	if errors.Is(syntax.Err, jsontext.ErrDuplicateName) {
@@ -118,6 +131,9 @@ func (r *lineReader) malformed(err error) error {
 }
 
 func (l *itemLine) parse(value jsontext.Value) error {
+	if len(value) > mapping.MaxDocumentBytes {
+		return errItemBytes
+	}
 	if value.Kind() != '{' {
 		return errors.New("an item must be a JSON object")
 	}

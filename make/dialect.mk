@@ -22,7 +22,7 @@ test-specification: $(SPECIFICATIONS)/8.json $(SPECIFICATIONS)/9.json
 # The whole suite through the proxy, with each request checked against 7.16, 8.0 and 9.5.
 test-dialect: $(SPECIFICATIONS)/8.json $(SPECIFICATIONS)/9.json
 	@path="$$(.ci/install test)" && PATH="$$path" && set -x && $(WITH_SPECIFICATIONS) \
-		ESTHREAD_TEST_COMMAND="$(subst ',,$(GO_TEST)) $(PACKAGES)" \
+		ESTHREAD_TEST_COMMAND="$(GO_TEST) $(PACKAGES)" \
 		go test -tags dialect -count=1 -timeout=60m -v -run '^TestSuite$$' ./internal/dialecttest
 
 test-both-opensearch:

@@ -4,7 +4,7 @@ FUZZ ?= Fuzz
 FUZZTIME ?= 15s
 FUZZWORKERS ?= 1
 
-.PHONY: fuzz
+.PHONY: fuzz test-limits
 
 fuzz:
 	@failed=; ran=0; \
@@ -15,3 +15,8 @@ fuzz:
 		done; \
 	done; \
 	echo "== $$ran targets; failed:$${failed:- none}"; [ $$ran -gt 0 ] && [ -z "$$failed" ]
+
+# Input past every limit, in a process that is killed past 1.5 GiB of memory or 90 s of CPU time.
+test-limits:
+	@folder=$$(mktemp -d) && trap 'rm -r $$folder' EXIT && go test -tags limits -c -o $$folder/limits ./internal/limittest && \
+		(ulimit -d 1572864 && ulimit -t 90 && $$folder/limits -test.v -test.skip Slices)

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -69,8 +68,7 @@ func TestSuite(t *testing.T) {
 		a.record(sent, pose(call).Status)
 	})
 
-	words := strings.Fields(os.Getenv("ESTHREAD_TEST_COMMAND"))
-	suite := exec.CommandContext(t.Context(), words[0], words[1:]...)
+	suite := exec.CommandContext(t.Context(), "sh", "-c", os.Getenv("ESTHREAD_TEST_COMMAND"))
 	suite.Dir, suite.Stdout, suite.Stderr = "../..", os.Stdout, os.Stderr
 	suite.Env = append(os.Environ(), "ESTHREAD_TEST_URL="+proxy.URL())
 	if err := suite.Run(); err != nil {

@@ -65,7 +65,7 @@ func (w *worker) commit(ctx context.Context, pairs []*pair) error {
 		return err
 	}
 	w.writer.Mark.Delete(tx)
-	if err := w.writer.Commit(ctx, tx); err != nil {
+	if err := w.commitBatch(ctx, tx); err != nil {
 		return err
 	}
 	return w.unclaim(ctx, unclaimed)

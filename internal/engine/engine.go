@@ -96,6 +96,8 @@ type Engine struct {
 	shapes    map[string]*shape
 	// copyIndices gives the shape of each index that holds copies, or "" where that is not known.
 	copyIndices map[string]string
+	// journal is nil unless the run is shared between processes.
+	journal *journal
 }
 
 // New sends no request.

@@ -133,7 +133,10 @@ func (w *worker) unsettleEntriesOf(ctx context.Context, documentIDs []string) er
 	if w.request.Operation == Reset || !w.plan.Delta && !w.deleting() {
 		return nil
 	}
-	return w.eachEntryTouching(ctx, documentIDs, func(sightings []sighting) error { return w.unsettleSighted(ctx, sightings) })
+	// The part that has an entry's other end may be at it too.
+	return contention.Do(ctx, contended, func() error {
+		return w.eachEntryTouching(ctx, documentIDs, func(sightings []sighting) error { return w.unsettleSighted(ctx, sightings) })
+	})
 }
 
 func (w *worker) eachEntryTouching(ctx context.Context, documentIDs []string, visit func([]sighting) error) error {

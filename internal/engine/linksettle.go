@@ -171,6 +171,13 @@ func (w *worker) actOnLinks(ctx context.Context, links []*link) (again []*link, 
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
 	outage := cmp.Or(w.writeThreadLinks(ctx, writers), w.writeEntries(ctx, writers))
+	if err := w.journal.foresee(outage, func(blank *worker) {
+		for i, l := range links {
+			blank.conclude(&blank.result.Links, outcomes[i], l.fate, l.err, nil)
+		}
+	}); err != nil {
+		return nil, err
+	}
 	if err := w.commitLinks(ctx, links); err != nil {
 		return nil, cmp.Or(outage, err)
 	}

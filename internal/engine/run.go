@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/engine/state"
 )
 
 // Observer is told of a run's totals after each batch.
@@ -58,19 +59,8 @@ func (e *Engine) holdLease(ctx context.Context, run string) (held context.Contex
 	held, stop := context.WithCancelCause(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
-		const renewalsPerLease = 4
-		ticker := time.NewTicker(cmp.Or(e.Lease/renewalsPerLease, 1))
-		defer ticker.Stop()
-		for {
-			select {
-			case <-held.Done():
-				return
-			case <-ticker.C:
-			}
-			// Any other failure can wait for the next tick: the fence keeps a lapsed lease harmless.
-			if err := store.Renew(held, e.Lease); errors.Is(err, eserr.ErrBusy) {
-				stop(err)
-			}
+		if err := keepLease(held, store, e.Lease); err != nil {
+			stop(err)
 		}
 	})
 	return held, func() {
@@ -80,6 +70,24 @@ func (e *Engine) holdLease(ctx context.Context, run string) (held context.Contex
 		defer cancel()
 		if err := store.Release(graceful); err != nil && !errors.Is(err, eserr.ErrBusy) {
 			e.Logger.WarnContext(graceful, "the lease was not released, and will expire", "error", err)
+		}
+	}
+}
+
+// keepLease renews a fenced store's lease until ctx ends, and fails only if the lease is lost.
+func keepLease(ctx context.Context, store *state.Store, lease time.Duration) error {
+	const renewalsPerLease = 4
+	ticker := time.NewTicker(cmp.Or(lease/renewalsPerLease, 1))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		// Any other failure can wait for the next tick: the fence keeps a lapsed lease harmless.
+		if err := store.Renew(ctx, lease); errors.Is(err, eserr.ErrBusy) {
+			return err
 		}
 	}
 }

@@ -143,6 +143,13 @@ func (w *worker) act(ctx context.Context, pairs []*pair) (again []*pair, err err
 	if outage == nil {
 		outage = w.confirmDocuments(ctx, pairs)
 	}
+	if err := w.journal.foresee(outage, func(blank *worker) {
+		for i, p := range pairs {
+			blank.conclude(&blank.result.Records, intents[i], p.fate, p.err, p.unsure)
+		}
+	}); err != nil {
+		return nil, err
+	}
 	if err := w.commit(ctx, pairs); err != nil {
 		return nil, cmp.Or(outage, err)
 	}

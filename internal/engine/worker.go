@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -78,8 +79,9 @@ func (w *worker) progress() Progress {
 // advance notes that everything up to a cursor is done.
 func (w *worker) advance(ctx context.Context, key string) error {
 	w.cursor.Key = key
-	w.report(w.progress())
-	return ctx.Err()
+	progress := w.progress()
+	w.report(progress)
+	return cmp.Or(w.journal.advance(ctx, progress), ctx.Err())
 }
 
 func (w *worker) warn(ctx context.Context, format string, args ...any) {

@@ -49,7 +49,7 @@ func (s *Store) Marks(ctx context.Context) ([]*Cell[Mark], error) {
 	return allCells[Mark](ctx, s, keysMark)
 }
 
-// TakeIn moves a surviving mark into its records.
+// TakeIn moves a surviving mark into its records. A waiting delete keeps its run, whose part may resume.
 func (w *Writer) TakeIn(ctx context.Context, mark *Cell[Mark]) error {
 	rows, err := w.store.Rows(ctx, mark.Value.Documents)
 	if err != nil {
@@ -62,12 +62,16 @@ func (w *Writer) TakeIn(ctx context.Context, mark *Cell[Mark]) error {
 	tx := w.store.Begin()
 	for _, row := range rows {
 		record := row.Record
-		record.Marked, record.Standing, record.Run = true, Unsettled, ""
+		if record.Marked, record.Standing = true, Unsettled; !record.Doomed {
+			record.Run = ""
+		}
 		row.Set(tx, record)
 	}
 	for _, row := range links {
 		record := row.Value
-		record.Marked, record.Standing, record.Run = true, Unsettled, ""
+		if record.Marked, record.Standing = true, Unsettled; !record.Doomed {
+			record.Run = ""
+		}
 		row.Set(tx, record)
 	}
 	mark.Delete(tx)

@@ -124,7 +124,8 @@ func (w *worker) recordOf(p *pair) state.Record {
 		// A value that the thread altered would pass for an edit, and overwrite the original in silence.
 		record.Marked = record.Marked && !agreed || p.altered
 		repaired := len(p.repairs) == 0 || action == decide.WriteItem
-		if agreed && repaired && !(action.WritesDocument() && p.index.Rewrites()) {
+		rewritten := action.WritesDocument() && p.index.Rewrites()
+		if agreed && repaired && !rewritten {
 			p.settleInto(&record)
 		}
 	}

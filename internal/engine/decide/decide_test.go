@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/esthread/esthread/internal/digest"
-	. "github.com/esthread/esthread/internal/engine/decide" //nolint:revive,staticcheck // The tables read as the manual's.
+	. "github.com/esthread/esthread/internal/engine/decide" //nolint:revive // The tables read as the manual's.
 )
 
 const old, edit, otherEdit digest.Sum = 10, 11, 12

@@ -18,7 +18,13 @@ import (
 type meter struct {
 	*threadtest.View
 	*threadtest.Ledger
-	reads int
+	reads, changes int
+}
+
+func (m *meter) Changes(ctx context.Context, request thread.ChangesRequest) (thread.ChangePage, error) {
+	page, err := m.View.Changes(ctx, request)
+	m.changes += len(page.Items)
+	return page, err
 }
 
 func (m *meter) List(ctx context.Context, request thread.PageRequest) (thread.Page, error) {
@@ -96,4 +102,39 @@ func TestStartingASubscriptionIsAChange(t *testing.T) {
 	w.subscribe("shop", "@part")
 	assert.Empty(t, shop.publish().is(counts{Skipped: 1}, counts{Skipped: 1}).FullReason)
 	assert.Empty(t, shop.refresh().is(counts{Created: 1}, counts{Created: 1}).FullReason)
+}
+
+func TestARunDoesNotReadBackTheLastRunsWrites(t *testing.T) {
+	w := newWorld(t)
+	const size = 30
+	w.fill("@ships", size)
+	m := &meter{View: w.view("fleet").(*threadtest.View), Ledger: w.ledger.(*threadtest.Ledger)}
+	fleet := w.channel("fleet", "@ships:@part", func(config *adapter.Config) { config.Thread, config.Ledger = m, m })
+	fleet.publish().is(counts{Created: size})
+	fleet.publish().is(counts{Unchanged: size})
+	assert.Zero(t, m.changes)
+
+	w.subscribe("shop", "@part")
+	shop := w.channel("shop", "")
+	shop.refresh().is(counts{Created: size})
+	before := len(w.proxy.Requests())
+	assert.Empty(t, shop.refresh().is(counts{Unchanged: size}).FullReason)
+	for _, request := range w.proxy.Requests()[before:] {
+		assert.False(t, request.Is("", "/_search") || request.Is("", "/_mget"), request.Path)
+	}
+}
+
+func TestAnEditAmongARunsOwnWritesIsNotPassedOver(t *testing.T) {
+	w := newWorld(t)
+	w.fill("@ships", 2)
+	fleet := w.channel("fleet", "@ships")
+	fleet.publish().is(counts{Created: 2})
+	w.edit(w.id("@ships/0"), `{"n":-1}`)
+	w.proxy.SetHook(func(call *faultproxy.Call) {
+		if call.Is("", "/_bulk") {
+			w.put("@ships/1", `{"n":-2}`)
+		}
+	})
+	fleet.soft().is(counts{Updated: 1, Unchanged: 1})
+	assert.Empty(t, fleet.publish().is(counts{Updated: 1, Unchanged: 1}).FullReason)
 }

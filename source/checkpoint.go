@@ -187,3 +187,27 @@ func (r *Reader) refresh(ctx context.Context, target catalog.Target) error {
 	})
 	return err
 }
+
+// WritesSince is the number of writes and deletes between an earlier checkpoint, or with the zero one
+// the index's creation, and this one. If the caller made that many itself, nothing else has changed.
+// It reports false where the number is not known, as while a write is still under way.
+func (c Checkpoint) WritesSince(earlier Checkpoint) (int64, bool) {
+	if c.Unavailable() != "" || earlier.data.Version != 0 && (earlier.Unavailable() != "" || earlier.data.whyNotBefore(c.data) != "") {
+		return 0, false
+	}
+	var writes int64
+	for _, index := range c.data.Indices {
+		for _, shard := range index.Shards {
+			if shard.Global != shard.Max {
+				return 0, false
+			}
+			writes += shard.Max + 1
+		}
+	}
+	for _, index := range earlier.data.Indices {
+		for _, shard := range index.Shards {
+			writes -= shard.Global + 1
+		}
+	}
+	return writes, true
+}

@@ -69,9 +69,12 @@ func (s *Store) ownToken(tx *session, latest mark) (string, error) {
 			return s.written.token, err
 		}
 	}
-	err := tx.run("DELETE FROM esthread_writers WHERE seq < (SELECT seq FROM esthread_writers ORDER BY seq DESC LIMIT 1 OFFSET ?)",
-		int64(keptWriters-1))
-	return rand.Text()[:13], err
+	return rand.Text()[:13], tx.keepLatest(writerTable, keptWriters)
+}
+
+// keepLatest deletes a table's oldest rows, so that one more makes count.
+func (s *session) keepLatest(rows table, count int64) error {
+	return s.run("DELETE FROM "+rows.name+" WHERE seq < (SELECT seq FROM "+rows.name+" ORDER BY seq DESC LIMIT 1 OFFSET ?)", count-1)
 }
 
 func (c *change) nextPlace() int64 {
@@ -79,9 +82,22 @@ func (c *change) nextPlace() int64 {
 	return c.seq
 }
 
-// putItems stores items with distinct ids over the old ones, and sets their new versions.
+// putItems stores items with distinct ids over the old ones, and sets their new versions. The items
+// take the next places in the feed.
 func (c *change) putItems(items []mapping.Item, old lookups) error {
 	var regrouped []string
+	for _, item := range items {
+		if before, exists := old[item.ID]; exists && !storerule.SameAudience(before.Item, item) {
+			regrouped = append(regrouped, item.ID)
+		}
+	}
+	if err := c.insert(itemTable, c.itemCells(items)); err != nil {
+		return err
+	}
+	return c.announceKeys(linkTable, "", "source", regrouped)
+}
+
+func (c *change) itemCells(items []mapping.Item) []any {
 	cells := make([]any, 0, len(items)*len(itemTable.columns))
 	for i := range items {
 		item := &items[i]
@@ -90,14 +106,8 @@ func (c *change) putItems(items []mapping.Item, old lookups) error {
 		item.Properties = storerule.Properties(*item)
 		cells = append(cells, item.ID, seq, present, item.Version, item.Owner, encodeShapes(item.Shapes...),
 			item.Name, item.Locator.Index, item.Locator.ID, string(item.Properties))
-		if before, exists := old[item.ID]; exists && !storerule.SameAudience(before.Item, *item) {
-			regrouped = append(regrouped, item.ID)
-		}
 	}
-	if err := c.insert(itemTable, cells); err != nil {
-		return err
-	}
-	return c.announceKeys(linkTable, "", "source", regrouped)
+	return cells
 }
 
 func (c *change) deleteItems(ids []string) error {

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"errors"
 )
 
 // dialect is what differs between the databases. Statements are written with ? for each argument.
@@ -23,8 +24,9 @@ type dialect interface {
 	// oneOf calls run for as many batches as the keys need, each with a condition to put after a
 	// column, and its arguments.
 	oneOf(keys []string, run func(condition string, args []any) error) error
-	// insert adds rows, whose cells follow one another in the order of the columns.
-	insert(tx *session, into table, cells []any) error
+	// insert adds rows, whose cells follow one another in the order of the columns, and returns how
+	// many it wrote.
+	insert(tx *session, into table, cells []any, onConflict string) (int64, error)
 }
 
 // table is a table whose rows are replaced by their key, the first column.
@@ -40,12 +42,15 @@ type session struct {
 	dialect dialect
 }
 
-func (s *session) exec(statement string, args ...any) (affected int64, err error) {
+func (s *session) exec(statement string, args ...any) (int64, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}
 	ctx, statement, args := s.dialect.prepare(s.ctx, statement, args)
-	result, err := s.conn.ExecContext(ctx, statement, args...)
+	return affected(s.conn.ExecContext(ctx, statement, args...))
+}
+
+func affected(result sql.Result, err error) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
@@ -95,11 +100,22 @@ func (s *session) runKeys(statement string, args []any, keys []string) error {
 	})
 }
 
+// insert adds rows, or replaces those with the same keys.
 func (s *session) insert(into table, cells []any) error {
-	if len(cells) == 0 {
-		return nil
+	_, err := s.dialect.insert(s, into, cells, into.onConflict())
+	return err
+}
+
+// errTaken rolls back a transaction that expected its keys to be new.
+var errTaken = errors.New("a key is taken")
+
+// insertNew saves the look-up before an insert, which costs as much as the insert itself.
+func (s *session) insertNew(into table, cells []any) error {
+	written, err := s.dialect.insert(s, into, cells, " ON CONFLICT DO NOTHING")
+	if err == nil && int(written)*len(into.columns) < len(cells) {
+		return errTaken
 	}
-	return s.dialect.insert(s, into, cells)
+	return err
 }
 
 // onConflict is the clause that makes an insert replace the row with the same key.

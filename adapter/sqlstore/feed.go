@@ -44,7 +44,7 @@ func parseCursor(text string) (cursor, error) {
 
 // Changes implements [thread.Feed]. It names each item and link once, at its latest change, and
 // names those that the channel does not see too.
-func (v *View) Changes(ctx context.Context, request thread.PageRequest) (page thread.ChangePage, err error) {
+func (v *View) Changes(ctx context.Context, request thread.ChangesRequest) (page thread.ChangePage, err error) {
 	if err := storerule.CheckLimit(request.Limit); err != nil {
 		return page, err
 	}
@@ -63,20 +63,23 @@ func (v *View) Changes(ctx context.Context, request thread.PageRequest) (page th
 			page = thread.ChangePage{Expired: true}
 			return err
 		}
-		page, err = v.changesAfter(s, from.place, latest, request.Limit)
+		next, err := nextToRead(s, from.place, request.Except, latest)
+		if err == nil {
+			page, err = v.changesIn(s, next, latest, request.Limit)
+		}
 		return err
 	})
 	return page, err
 }
 
-func (v *View) changesAfter(s *session, place int64, latest mark, limit int) (page thread.ChangePage, err error) {
+func (v *View) changesIn(s *session, places stretch, latest mark, limit int) (page thread.ChangePage, err error) {
 	// An item's row has no target, and its version in the place of a link's name.
 	statement := `SELECT * FROM (SELECT i.seq, i.id, CASE WHEN ` + v.audience.condition + ` THEN i.version ELSE '' END, CAST(NULL AS ` + s.dialect.columnTypes("TEXT") + `)
-			FROM esthread_items i WHERE i.seq > ? ORDER BY i.seq LIMIT ?) AS items
-		UNION ALL SELECT * FROM (SELECT seq, source, name, target FROM esthread_links WHERE seq > ? ORDER BY seq LIMIT ?) AS links
+			FROM esthread_items i WHERE i.seq > ? AND i.seq <= ? ORDER BY i.seq LIMIT ?) AS items
+		UNION ALL SELECT * FROM (SELECT seq, source, name, target FROM esthread_links WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?) AS links
 		ORDER BY 1 LIMIT ?`
-	most := int64(limit)
-	err = s.query(statement, v.audience.with(place, most, place, most, most), func(rows *sql.Rows) error {
+	place, most := places.after, int64(limit)
+	err = s.query(statement, v.audience.with(place, places.reach, most, place, places.reach, most, most), func(rows *sql.Rows) error {
 		var id, nameOrVersion string
 		var target sql.NullString
 		err := rows.Scan(&place, &id, &nameOrVersion, &target)
@@ -87,10 +90,10 @@ func (v *View) changesAfter(s *session, place int64, latest mark, limit int) (pa
 		}
 		return err
 	})
-	page.More = len(page.Items)+len(page.Links) == limit && place < latest.seq
-	if !page.More {
-		place = latest.seq
+	if len(page.Items)+len(page.Links) < limit {
+		place = places.reach
 	}
+	page.More = place < latest.seq
 	page.Cursor = cursor{place: place, latest: latest}.String()
 	return page, err
 }

@@ -81,3 +81,22 @@ func TestStoredFormats(t *testing.T) {
 	assert.Equal(t, ",ship,a%2Cb%20%C3%A9,", encodeShapes("ship", "a,b é"))
 	assert.Equal(t, "a9c81fb2a18623a7cb4d0ed686899e45", linkKey(mapping.Link{Source: "a", Name: "Flies", Target: "b"}))
 }
+
+func TestTheFeedLeapsOverAnOrigin(t *testing.T) {
+	onBoth(t, func(t *testing.T, database source) {
+		store := database.store(t)
+		view, start := store.Channel("fleet"), changes(t, store, "").Cursor
+		for _, id := range []string{"a", "b"} {
+			_, err := view.Apply(t.Context(), thread.ApplyRequest{Origin: "run", Changes: []thread.Change{{After: new(itemOf(id, "fleet"))}}})
+			require.NoError(t, err)
+		}
+		_, err := view.ApplyLinks(t.Context(), thread.ApplyLinksRequest{Origin: "run", Changes: []thread.LinkChange{{Link: mapping.Link{Source: "a", Target: "b"}}}})
+		require.NoError(t, err)
+		assert.Equal(t, 1, countRows(t, store, "esthread_origins"))
+		put(t, store, itemOf("c", "fleet"))
+
+		page, err := view.Changes(t.Context(), thread.ChangesRequest{Cursor: start, Limit: 1, Except: "run"})
+		require.NoError(t, err)
+		assert.Equal(t, thread.ChangePage{Items: []thread.Changed{{ID: "c", Version: get(t, store, "c").Version}}, Cursor: changes(t, store, "").Cursor}, page)
+	})
+}

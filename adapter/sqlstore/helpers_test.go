@@ -75,7 +75,7 @@ func get(t *testing.T, store *Store, id string) mapping.Item {
 
 func changes(t *testing.T, store *Store, cursor string) thread.ChangePage {
 	t.Helper()
-	page, err := store.Channel("fleet").Changes(t.Context(), thread.PageRequest{Cursor: cursor, Limit: 1000})
+	page, err := store.Channel("fleet").Changes(t.Context(), thread.ChangesRequest{Cursor: cursor, Limit: 1000})
 	require.NoError(t, err)
 	return page
 }

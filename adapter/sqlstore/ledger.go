@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/storerule"
@@ -75,34 +78,44 @@ func (l *Ledger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool,
 	if err := storerule.CheckSwaps(swaps); err != nil {
 		return false, err
 	}
-	var keys, removed []string
-	var cells []any
+	// In the order of their keys, new rows fill the index page by page.
+	swaps = slices.SortedFunc(slices.Values(swaps), func(a, b thread.Swap) int { return strings.Compare(a.Key, b.Key) })
+	var (
+		checked           []thread.Swap
+		removed           []string
+		created, replaced []any
+	)
 	for _, swap := range swaps {
-		keys = append(keys, swap.Key)
 		switch {
+		case swap.Old == nil && swap.New != nil:
+			created = append(created, swap.Key, swap.New)
+			continue
 		case bytes.Equal(swap.Old, swap.New):
 		case swap.New == nil:
 			removed = append(removed, swap.Key)
 		default:
-			cells = append(cells, swap.Key, swap.New)
+			replaced = append(replaced, swap.Key, swap.New)
 		}
+		checked = append(checked, swap)
 	}
-	held := false
 	err := l.db.write(ctx, func(tx *session) error {
-		stored, err := loadValues(tx, keys)
+		stored, err := loadValues(tx, mapped(checked, func(swap thread.Swap) string { return swap.Key }))
 		if err != nil {
 			return err
 		}
-		for _, swap := range swaps {
-			if !bytes.Equal(stored[swap.Key], swap.Old) {
-				return nil
-			}
+		if slices.ContainsFunc(checked, func(swap thread.Swap) bool { return !bytes.Equal(stored[swap.Key], swap.Old) }) {
+			return errTaken
 		}
-		held = true
-		if err := tx.insert(ledgerTable, cells); err != nil {
+		if err := tx.insertNew(ledgerTable, created); err != nil {
+			return err
+		}
+		if err := tx.insert(ledgerTable, replaced); err != nil {
 			return err
 		}
 		return tx.runKeys("DELETE FROM esthread_ledger WHERE key", nil, removed)
 	})
-	return held && err == nil, err
+	if errors.Is(err, errTaken) {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -75,10 +75,14 @@ func (v *View) ApplyLinks(ctx context.Context, request thread.ApplyLinksRequest)
 				added = append(added, change.Link)
 			}
 		}
+		first := c.seq
 		if err := c.addLinks(added); err != nil {
 			return err
 		}
-		return c.removeLinks(dropped)
+		if err := c.removeLinks(dropped); err != nil {
+			return err
+		}
+		return c.filledBy(request.Origin, stretch{after: first, reach: c.seq})
 	})
 	if err != nil {
 		return nil, err

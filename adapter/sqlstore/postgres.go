@@ -74,7 +74,10 @@ func (postgres) oneOf(keys []string, run func(string, []any) error) error {
 }
 
 // insert sends an array for each column, so that any number of rows is one prepared statement.
-func (postgres) insert(tx *session, into table, cells []any) error {
+func (postgres) insert(tx *session, into table, cells []any, onConflict string) (written int64, err error) {
+	if len(cells) == 0 {
+		return 0, nil
+	}
 	const mostBytes = 16 << 20
 	width := len(into.columns)
 	casts := make([]string, width)
@@ -85,7 +88,7 @@ func (postgres) insert(tx *session, into table, cells []any) error {
 		}
 	}
 	statement := "INSERT INTO " + into.name + " (" + strings.Join(into.columns, ", ") + ") SELECT * FROM unnest(" +
-		strings.Join(casts, ", ") + ")" + into.onConflict()
+		strings.Join(casts, ", ") + ")" + onConflict
 	for len(cells) > 0 {
 		arrays := make([][]byte, width)
 		for size := 0; len(cells) > 0 && size < mostBytes; cells = cells[width:] {
@@ -99,11 +102,13 @@ func (postgres) insert(tx *session, into table, cells []any) error {
 		for i, array := range arrays {
 			args[i] = closeArray(array)
 		}
-		if err := tx.run(statement, args...); err != nil {
-			return err
+		count, err := tx.exec(statement, args...)
+		if err != nil {
+			return 0, err
 		}
+		written += count
 	}
-	return nil
+	return written, nil
 }
 
 func appendElement(array []byte, cell any) []byte {

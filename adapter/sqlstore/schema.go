@@ -29,7 +29,8 @@ CREATE INDEX esthread_links_source ON esthread_links (source);
 CREATE INDEX esthread_links_target ON esthread_links (target);
 CREATE TABLE esthread_item_subscriptions (channel TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (channel, id));
 CREATE TABLE esthread_shape_subscriptions (channel TEXT NOT NULL, shape TEXT NOT NULL, PRIMARY KEY (channel, shape));
-CREATE TABLE esthread_writers (seq SEQUENCE, token TEXT NOT NULL UNIQUE)`,
+CREATE TABLE esthread_writers (seq SEQUENCE, token TEXT NOT NULL UNIQUE);
+CREATE TABLE esthread_origins (seq SEQUENCE, reach BIGINT NOT NULL, origin TEXT NOT NULL)`,
 }}
 
 var ledgerPart = part{name: "ledger", migrations: []string{`

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"net/url"
 	"os"
@@ -64,8 +65,9 @@ func (sqlite) beginWrite(tx *session, _ string) error {
 	return whileBusy(tx.ctx, func() error { return tx.run("BEGIN IMMEDIATE") })
 }
 
+// oneOf sorts the keys, so that each batch keeps to one stretch of the index.
 func (sqlite) oneOf(keys []string, run func(string, []any) error) error {
-	for batch := range slices.Chunk(keys, sqliteArguments) {
+	for batch := range slices.Chunk(slices.Sorted(slices.Values(keys)), sqliteArguments) {
 		args := make([]any, len(batch))
 		for i, key := range batch {
 			args[i] = key
@@ -77,23 +79,39 @@ func (sqlite) oneOf(keys []string, run func(string, []any) error) error {
 	return nil
 }
 
-func (sqlite) insert(tx *session, into table, cells []any) error {
+// insert takes many rows in a statement, which then keeps its place in the indexes from one to the next.
+// OR FAIL spares it a journal of its own: any failure rolls the whole transaction back.
+func (sqlite) insert(tx *session, into table, cells []any, onConflict string) (written int64, err error) {
+	width := len(into.columns)
+	text := func(rows int) string {
+		row := placeholders(width)
+		return "INSERT OR FAIL INTO " + into.name + " (" + strings.Join(into.columns, ", ") + ") VALUES " +
+			row + strings.Repeat(","+row, rows-1) + onConflict
+	}
 	if err := tx.ctx.Err(); err != nil {
-		return err
+		return 0, err
 	}
+	const rowsInAStatement = 32
 	ctx := context.WithoutCancel(tx.ctx)
-	statement, err := tx.conn.PrepareContext(ctx, "INSERT INTO "+into.name+" ("+strings.Join(into.columns, ", ")+
-		") VALUES "+placeholders(len(into.columns))+into.onConflict())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = statement.Close() }()
-	for row := range slices.Chunk(cells, len(into.columns)) {
-		if _, err := statement.ExecContext(ctx, row...); err != nil {
-			return err
+	var full *sql.Stmt
+	for ; len(cells) >= rowsInAStatement*width; cells = cells[rowsInAStatement*width:] {
+		if full == nil {
+			if full, err = tx.conn.PrepareContext(ctx, text(rowsInAStatement)); err != nil {
+				return 0, err
+			}
+			defer func() { _ = full.Close() }()
 		}
+		count, err := affected(full.ExecContext(ctx, cells[:rowsInAStatement*width]...))
+		if err != nil {
+			return 0, err
+		}
+		written += count
 	}
-	return nil
+	if len(cells) == 0 {
+		return written, nil
+	}
+	count, err := tx.exec(text(len(cells)/width), cells...)
+	return written + count, err
 }
 
 func placeholders(count int) string { return "(?" + strings.Repeat(",?", count-1) + ")" }

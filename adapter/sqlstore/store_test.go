@@ -160,7 +160,7 @@ func (o *observer) look(t *testing.T) map[string]string {
 		answers[fmt.Sprint(links[i])] = fmt.Sprint(status)
 	}
 	for more := true; more; {
-		page, err := o.view.Changes(t.Context(), thread.PageRequest{Cursor: o.cursor, Limit: 2})
+		page, err := o.view.Changes(t.Context(), thread.ChangesRequest{Cursor: o.cursor, Limit: 2})
 		require.NoError(t, err)
 		require.False(t, page.Expired)
 		for _, changed := range page.Items {

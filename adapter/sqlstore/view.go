@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/storerule"
@@ -47,38 +48,66 @@ func (v *View) Apply(ctx context.Context, request thread.ApplyRequest) ([]thread
 	if len(ids) == 0 {
 		return results, nil
 	}
-	err := v.store.change(ctx, func(c *change) error {
-		current, err := lookUp(c.session, v.audience, columns, ids)
-		if err != nil {
-			return err
-		}
-		puts := make([]mapping.Item, 0, len(ids))
-		var putResults []*thread.Result
-		var deletes []string
-		for i, change := range request.Changes {
-			switch result := &results[i]; {
-			case result.Outcome == thread.Rejected:
-			case !storerule.Holds(change.Before, current.of(change.ID())):
-				result.Outcome = thread.Stale
-			case change.After == nil:
-				deletes = append(deletes, change.ID())
-			default:
-				puts, putResults = append(puts, *change.After), append(putResults, result)
+	apply := func(current func(*change) (lookups, error)) error {
+		return v.store.change(ctx, func(c *change) error {
+			found, err := current(c)
+			if err != nil {
+				return err
 			}
-		}
-		if err := c.putItems(puts, current); err != nil {
-			return err
-		}
-		for i, item := range puts {
-			item.Shapes, item.Properties = slices.Clone(item.Shapes), slices.Clone(item.Properties)
-			putResults[i].Item = item
-		}
-		return c.deleteItems(deletes)
-	})
+			return c.apply(request, found, results)
+		})
+	}
+	err := errTaken
+	if !slices.ContainsFunc(request.Changes, func(change thread.Change) bool { return change.Before != nil }) {
+		err = apply(func(*change) (lookups, error) { return nil, nil })
+	}
+	if errors.Is(err, errTaken) {
+		err = apply(func(c *change) (lookups, error) { return lookUp(c.session, v.audience, columns, ids) })
+	}
 	if err != nil {
 		return nil, err
 	}
 	return results, nil
+}
+
+// apply makes the changes that hold. With nil for the current items it expects every id to be new, and
+// fails with errTaken if one is not.
+func (c *change) apply(request thread.ApplyRequest, current lookups, results []thread.Result) (err error) {
+	var (
+		putters []int
+		deletes []string
+	)
+	for i, change := range request.Changes {
+		switch {
+		case results[i].Outcome == thread.Rejected:
+		case !storerule.Holds(change.Before, current.of(change.ID())):
+			results[i] = thread.Result{Outcome: thread.Stale}
+		case change.After == nil:
+			deletes = append(deletes, change.ID())
+		default:
+			putters = append(putters, i)
+		}
+	}
+	// In the order of their ids, new rows fill the index page by page.
+	slices.SortFunc(putters, func(a, b int) int { return strings.Compare(request.Changes[a].After.ID, request.Changes[b].After.ID) })
+	puts := mapped(putters, func(i int) mapping.Item { return *request.Changes[i].After })
+	filled := stretch{after: c.seq, reach: c.seq + int64(len(puts))}
+	if current == nil {
+		err = c.insertNew(itemTable, c.itemCells(puts))
+	} else {
+		err = c.putItems(puts, current)
+	}
+	if err != nil {
+		return err
+	}
+	for n, item := range puts {
+		item.Shapes, item.Properties = slices.Clone(item.Shapes), slices.Clone(item.Properties)
+		results[putters[n]].Item = item
+	}
+	if err := c.filledBy(request.Origin, filled); err != nil {
+		return err
+	}
+	return c.deleteItems(deletes)
 }
 
 // screen rejects the changes that can never be made and marks the others as applied. It returns

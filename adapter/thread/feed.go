@@ -15,7 +15,20 @@ type Feed interface {
 	// It names every item and link whose lookup would now give another answer: one that was written
 	// or deleted, and one whose subscription started or ended. It may name more, and may name one
 	// twice. It must not miss a transaction that began before a cursor was given and committed after.
-	Changes(ctx context.Context, request PageRequest) (ChangePage, error)
+	Changes(ctx context.Context, request ChangesRequest) (ChangePage, error)
+}
+
+// ChangesRequest asks for one page of a feed.
+type ChangesRequest struct {
+	// Cursor is that of an earlier page, or empty.
+	Cursor string
+	// Limit is the most entries that the page may hold. It is positive.
+	Limit int
+	// Except, unless empty, lets the feed leave out the items and links that were written by a request
+	// with this Origin, and not since. A feed that ignores it is right too, but slower after a large run.
+	Except string
+
+	_ struct{}
 }
 
 // ChangePage is part of a feed. Items and Links together hold at most the request's Limit.

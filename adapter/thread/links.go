@@ -33,6 +33,8 @@ type LinkPage struct {
 // ApplyLinksRequest is a batch of changes to links.
 type ApplyLinksRequest struct {
 	Changes []LinkChange
+	// Origin may be ignored. See [ChangesRequest.Except].
+	Origin string
 
 	_ struct{}
 }

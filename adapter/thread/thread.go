@@ -73,6 +73,8 @@ type Lookup struct {
 // ApplyRequest is a batch of changes to items.
 type ApplyRequest struct {
 	Changes []Change
+	// Origin may be ignored. See [ChangesRequest.Except].
+	Origin string
 
 	_ struct{}
 }

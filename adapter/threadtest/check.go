@@ -66,6 +66,7 @@ func CheckThread(ctx context.Context, host Host) error {
 		{"links of deleted items", links, p.checkLinksOfDeletedItems},
 		{"links of unseen items", links && subscribes, p.checkUnseenLinks},
 		{"feed", feed, p.checkFeed},
+		{"origins", feed && writes, p.checkOrigins},
 		{"feed of links", feed && links, p.checkFeedOfLinks},
 		{"feed of subscriptions", feed && subscribes, p.checkFeedOfSubscriptions},
 		{"foreign cursor", feed, p.checkForeignCursor},

@@ -20,6 +20,7 @@ const overtakeTime = 300 * time.Millisecond
 type follower struct {
 	probe    *threadProbe
 	cursor   string
+	except   string
 	versions map[string]string
 	links    map[mapping.Link]bool
 }
@@ -33,7 +34,7 @@ func (p *threadProbe) follow() *follower {
 
 func (f *follower) catchUp() {
 	for count, more := 1, true; more; count++ {
-		page, err := f.probe.feed.Changes(f.probe.ctx, thread.PageRequest{Cursor: f.cursor, Limit: pageSize})
+		page, err := f.probe.feed.Changes(f.probe.ctx, thread.ChangesRequest{Cursor: f.cursor, Limit: pageSize, Except: f.except})
 		succeed("Changes", err)
 		expect(!page.Expired, "Changes calls its own new cursor %q expired", f.cursor)
 		expect(page.Cursor != "", "Changes gave no cursor")
@@ -90,6 +91,32 @@ func (p *threadProbe) checkFeed() {
 	f.expectNamed("Apply", ids)
 }
 
+// checkOrigins demands only what a feed must still name, since it may ignore origins.
+func (p *threadProbe) checkOrigins() {
+	create := func(origin string, ids ...string) {
+		request := thread.ApplyRequest{Origin: origin}
+		for _, id := range ids {
+			request.Changes = append(request.Changes, thread.Change{After: new(p.item(id, 0))})
+		}
+		_, err := p.writer.Apply(p.ctx, request)
+		succeed("Apply", err)
+	}
+	ours, everything := p.follow(), p.follow()
+	ours.except = "run"
+	p.putIDs("before")
+	create("run", "first", "edited", "deleted")
+	create("another run", "other")
+	create("", "unnamed")
+	create("run", "second")
+	p.putIDs("between")
+	create("run", "third")
+	p.put(p.item("edited", 1))
+	p.delete("deleted")
+	others := []string{"before", "other", "unnamed", "between", "edited", "deleted"}
+	ours.expectNamed("writes around those of the origin in Except", others)
+	everything.expectNamed("writes with an origin that is not in Except", append(others, "first", "second", "third"))
+}
+
 func (p *threadProbe) checkFeedOfLinks() {
 	p.putIDs("hub", "from", "to")
 	links := []mapping.Link{linkOf("from", "to"), linkOf("from", "hub"), linkOf("hub", "to"), linkOf("hub", "hub")}
@@ -120,7 +147,7 @@ func (p *threadProbe) checkFeedOfSubscriptions() {
 }
 
 func (p *threadProbe) checkForeignCursor() {
-	page, err := p.feed.Changes(p.ctx, thread.PageRequest{Cursor: "a cursor of another store", Limit: pageSize})
+	page, err := p.feed.Changes(p.ctx, thread.ChangesRequest{Cursor: "a cursor of another store", Limit: pageSize})
 	succeed("Changes", err)
 	expect(page.Expired, "Changes does not call a cursor that it never gave expired")
 }

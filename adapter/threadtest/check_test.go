@@ -23,7 +23,7 @@ type altered struct {
 	list    func(context.Context, thread.PageRequest) (thread.Page, error)
 	get     func(context.Context, []string) ([]thread.Lookup, error)
 	apply   func(context.Context, thread.ApplyRequest) ([]thread.Result, error)
-	changes func(context.Context, thread.PageRequest) (thread.ChangePage, error)
+	changes func(context.Context, thread.ChangesRequest) (thread.ChangePage, error)
 }
 
 func (a *altered) List(ctx context.Context, r thread.PageRequest) (thread.Page, error) {
@@ -36,7 +36,7 @@ func (a *altered) Apply(ctx context.Context, r thread.ApplyRequest) ([]thread.Re
 	return a.apply(ctx, r)
 }
 
-func (a *altered) Changes(ctx context.Context, r thread.PageRequest) (thread.ChangePage, error) {
+func (a *altered) Changes(ctx context.Context, r thread.ChangesRequest) (thread.ChangePage, error) {
 	return a.changes(ctx, r)
 }
 
@@ -73,7 +73,7 @@ func (a *altered) editLookups(edit func(*thread.Lookup)) {
 }
 
 func (a *altered) editFeed(edit func(*thread.ChangePage)) {
-	a.changes = func(ctx context.Context, request thread.PageRequest) (thread.ChangePage, error) {
+	a.changes = func(ctx context.Context, request thread.ChangesRequest) (thread.ChangePage, error) {
 		page, err := a.View.Changes(ctx, request)
 		edit(&page)
 		return page, err
@@ -194,6 +194,12 @@ func TestBrokenThreadsFail(t *testing.T) {
 			a.editFeed(func(page *thread.ChangePage) {
 				page.Items = slices.DeleteFunc(page.Items, func(c thread.Changed) bool { return c.Version == "" })
 			})
+		}},
+		"leaves out every origin": {"origins", func(a *altered) {
+			a.apply = func(ctx context.Context, request thread.ApplyRequest) ([]thread.Result, error) {
+				request.Origin = "run"
+				return a.View.Apply(ctx, request)
+			}
 		}},
 		"feeds no links": {"feed of links", func(a *altered) { a.editFeed(func(page *thread.ChangePage) { page.Links = nil }) }},
 		"feeds no subscriptions": {"feed of subscriptions", func(a *altered) {

@@ -29,10 +29,11 @@ type Store struct {
 // subscription is to one id or to one shape.
 type subscription struct{ channel, id, shape string }
 
-// subject is an item's id or a link.
+// subject is an item's id or a link, with the origin of the request that wrote it.
 type subject struct {
-	id   string
-	link mapping.Link
+	id     string
+	link   mapping.Link
+	origin string
 }
 
 // NewStore returns an empty store.

@@ -57,7 +57,10 @@ func (v *View) Apply(ctx context.Context, request thread.ApplyRequest) ([]thread
 			v.store.delete(change.ID())
 			return thread.Result{Outcome: thread.Applied}
 		}
-		return thread.Result{Outcome: thread.Applied, Item: v.store.put(*change.After)}
+		place := len(v.store.feed)
+		stored := v.store.put(*change.After)
+		v.store.feed[place].origin = request.Origin
+		return thread.Result{Outcome: thread.Applied, Item: stored}
 	})
 }
 
@@ -98,14 +101,17 @@ func (v *View) ApplyLinks(ctx context.Context, request thread.ApplyLinksRequest)
 		if err := storerule.CheckLinkChange(change, v.status(change.Link.Source), v.status(change.Link.Target)); err != nil {
 			return storerule.Rejection(err)
 		}
-		v.store.setLink(change.Link, !change.Remove)
+		place := len(v.store.feed)
+		if v.store.setLink(change.Link, !change.Remove); len(v.store.feed) > place {
+			v.store.feed[place].origin = request.Origin
+		}
 		return thread.Result{Outcome: thread.Applied}
 	})
 }
 
 // Changes implements [thread.Feed].
-func (v *View) Changes(ctx context.Context, request thread.PageRequest) (page thread.ChangePage, err error) {
-	err = v.paged(ctx, request, func() error {
+func (v *View) Changes(ctx context.Context, request thread.ChangesRequest) (page thread.ChangePage, err error) {
+	err = v.paged(ctx, thread.PageRequest{Limit: request.Limit}, func() error {
 		feed := v.store.feed
 		if request.Cursor == "" {
 			page.Cursor = v.store.position(len(feed))
@@ -119,9 +125,11 @@ func (v *View) Changes(ctx context.Context, request thread.PageRequest) (page th
 		}
 		end := start + min(request.Limit, len(feed)-start)
 		for _, changed := range feed[start:end] {
-			if changed.id == "" {
+			switch {
+			case changed.origin != "" && changed.origin == request.Except:
+			case changed.id == "":
 				page.Links = append(page.Links, changed.link)
-			} else {
+			default:
 				page.Items = append(page.Items, thread.Changed{ID: changed.id, Version: v.lookup(changed.id).Item.Version})
 			}
 		}

@@ -77,7 +77,7 @@ func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, er
 			return fmt.Sprintf("%q: %s", index.Name, reason), err
 		}
 	}
-	w.plan.FeedCursor = stored.Value.Feed
+	w.plan.FeedCursor, w.plan.LastRun = stored.Value.Feed, stored.Value.Run
 	probe, err := w.changes(ctx, w.plan.FeedCursor, 1)
 	if probe.Expired {
 		return "the thread's change feed no longer reaches back to the checkpoint", err
@@ -109,7 +109,7 @@ func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.C
 }
 
 func (w *worker) changes(ctx context.Context, cursor string, limit int) (thread.ChangePage, error) {
-	page, err := w.Feed.Changes(ctx, thread.PageRequest{Cursor: cursor, Limit: limit})
+	page, err := w.Feed.Changes(ctx, thread.ChangesRequest{Cursor: cursor, Limit: limit, Except: w.plan.LastRun})
 	if err != nil {
 		return page, fmt.Errorf("read the thread's changes: %w", err)
 	}
@@ -142,31 +142,4 @@ func (w *worker) estimate(ctx context.Context) error {
 		w.plan.Estimate += max(documents, index.Known)
 	}
 	return nil
-}
-
-// saveCheckpoint records that everything up to the run's start has been dealt with.
-func (w *worker) saveCheckpoint(ctx context.Context, total Result) error {
-	checkpoint := state.Checkpoint{Settings: w.settings(), Feed: w.plan.FeedCursor, Indices: map[string]source.Checkpoint{}}
-	if w.plan.Delta {
-		checkpoint.Feed = total.FeedCursor
-	}
-	for _, index := range w.plan.everyIndex() {
-		if !index.Missing {
-			checkpoint.Indices[index.Name] = index.Checkpoint
-		}
-	}
-	if checkpoint.Control = w.plan.Control; checkpoint.Control == 0 && !w.plan.NoControl {
-		control, err := w.cluster.Index(ctx, w.ControlIndex)
-		if err != nil {
-			return err
-		}
-		checkpoint.Control = control.Generation(w.ControlIndex)
-	}
-	stored, err := w.store.Checkpoint(ctx)
-	if err != nil {
-		return err
-	}
-	tx := w.store.Begin()
-	stored.Set(tx, checkpoint)
-	return tx.Commit(ctx)
 }

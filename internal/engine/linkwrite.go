@@ -21,7 +21,7 @@ func (w *worker) writeThreadLinks(ctx context.Context, links []*link) error {
 	for i, l := range links {
 		changes[i], keys[i] = thread.LinkChange{Link: l.link(), Remove: l.decision.Action.Deletes()}, l.link()
 	}
-	results, err := w.Linker.ApplyLinks(ctx, thread.ApplyLinksRequest{Changes: changes})
+	results, err := w.Linker.ApplyLinks(ctx, thread.ApplyLinksRequest{Changes: changes, Origin: w.plan.Run})
 	if outage := answered("apply links", len(changes), len(results), err); outage != nil {
 		statuses, _ := w.linkStatuses(ctx, keys)
 		var unresolved error

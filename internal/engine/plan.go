@@ -25,6 +25,8 @@ type Plan struct {
 	Delta bool
 	// FeedCursor is where a delta run reads on in the thread's feed, and where a full run began.
 	FeedCursor string
+	// LastRun is the run whose own writes the feed may leave out.
+	LastRun string
 	// NoControl says that the control index is not used: in a mirror, or for want of rights.
 	NoControl bool
 	// Control is the generation of the control index.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -76,6 +77,8 @@ type Result struct {
 	Settled, SettledLinks int64
 	// Created lists the indices that the run made, or would make.
 	Created []string
+	// Written counts the writes to the cluster. It may be too low, never too high.
+	Written cluster.Writes
 	// FeedCursor is how far the thread's feed was read.
 	FeedCursor string
 }
@@ -85,6 +88,7 @@ func (r Result) Plus(o Result) Result {
 	r.Records, r.Links = r.Records.plus(o.Records), r.Links.plus(o.Links)
 	r.Warnings, r.Failures = withMessages(r.Warnings, o.Warnings...), withMessages(r.Failures, o.Failures...)
 	r.Doomed, r.Adopted = sumByIndex(r.Doomed, o.Doomed), sumByIndex(r.Adopted, o.Adopted)
+	r.Written = sumByIndex(r.Written, o.Written)
 	r.Settled, r.SettledLinks = r.Settled+o.Settled, r.SettledLinks+o.SettledLinks
 	r.Created = slices.Concat(r.Created, o.Created)
 	if o.FeedCursor != "" {
@@ -102,8 +106,8 @@ func withMessages(messages []string, more ...string) []string {
 	return messages
 }
 
-func sumByIndex(a, b map[string]int64) map[string]int64 {
-	sum := make(map[string]int64, len(a))
+func sumByIndex[K comparable](a, b map[K]int64) map[K]int64 {
+	sum := make(map[K]int64, len(a))
 	maps.Copy(sum, a)
 	for index, count := range b {
 		sum[index] += count

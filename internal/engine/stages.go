@@ -158,8 +158,10 @@ func (e *Engine) RunPart(ctx context.Context, plan *Plan, part Part, from Progre
 	if !known {
 		return from, fmt.Errorf("there is no stage %q", part.Stage)
 	}
+	clear(e.cluster.Writes)
 	if err = work(ctx); err == nil {
 		err = e.cluster.RefreshWritten(ctx)
 	}
+	w.result.Written = sumByIndex(w.result.Written, e.cluster.Writes)
 	return w.progress(), err
 }

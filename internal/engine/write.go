@@ -11,6 +11,7 @@ import (
 	"github.com/esthread/esthread/internal/compare"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
+	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -59,7 +60,12 @@ func (w *worker) writeItems(ctx context.Context, pairs []*pair) error {
 	for i, p := range pairs {
 		changes[i] = thread.Change{Before: p.item(), After: p.newItem}
 	}
-	results, err := w.Thread.Apply(ctx, thread.ApplyRequest{Changes: changes})
+	request := thread.ApplyRequest{Changes: changes}
+	// The feed has to name any other item, whose further copies may be behind it.
+	if !slices.ContainsFunc(pairs, func(p *pair) bool { return p.role != state.Native || !p.own }) {
+		request.Origin = w.plan.Run
+	}
+	results, err := w.Thread.Apply(ctx, request)
 	outage := answered("apply changes", len(changes), len(results), err)
 
 	var doubtful []*pair

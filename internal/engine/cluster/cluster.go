@@ -29,6 +29,8 @@ type Cluster struct {
 	sink    *sink.Client
 	indices map[string]*Index
 	written map[string]bool
+	// Writes counts the writes that the server has acknowledged.
+	Writes Writes
 }
 
 // New sends no request.
@@ -48,7 +50,7 @@ func New(transport esapi.Transport, policy retry.Policy, batchSize int, logger *
 	}
 	return &Cluster{
 		Reader: reader, sink: writer, client: &wire.Client{Transport: transport, Retry: policy},
-		indices: map[string]*Index{}, written: map[string]bool{},
+		indices: map[string]*Index{}, written: map[string]bool{}, Writes: Writes{},
 	}, nil
 }
 
@@ -69,6 +71,12 @@ func (c *Cluster) Index(ctx context.Context, name string) (*Index, error) {
 	}
 	c.indices[name] = index
 	return index, nil
+}
+
+// Afresh looks up a name as it is now, and leaves what was remembered of it as it is.
+func (c *Cluster) Afresh(ctx context.Context, name string) (*Index, error) {
+	index := &Index{Name: name}
+	return index, c.resolve(ctx, index)
 }
 
 // Appeared looks up a name again if it was missing, since another channel may have made it.

@@ -44,6 +44,17 @@ func (x *Index) Missing() bool { return len(x.target.Indices) == 0 }
 // Generation tells one life of a concrete index from another. It is zero where that cannot be known.
 func (x *Index) Generation(concrete string) digest.Sum { return x.generations[concrete] }
 
+// Writes holds a number of writes for each generation of a concrete index.
+type Writes map[digest.Sum]int64
+
+// WritesIn adds up those of the indices behind the name.
+func (x *Index) WritesIn(writes Writes) (sum int64) {
+	for _, generation := range x.generations {
+		sum += writes[generation]
+	}
+	return sum
+}
+
 // Covers reports whether a concrete index is behind the name.
 func (x *Index) Covers(concrete string) bool {
 	_, covered := x.generations[concrete]

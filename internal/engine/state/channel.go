@@ -26,6 +26,8 @@ type Checkpoint struct {
 	Control digest.Sum                   `json:"control,string"`
 	Feed    string                       `json:"feed"`
 	Indices map[string]source.Checkpoint `json:"indices"`
+	// Run is the run that saved the checkpoint. All that it wrote to the thread is in the ledger.
+	Run string `json:"run"`
 }
 
 // Checkpoint returns the checkpoint that publish and refresh share.

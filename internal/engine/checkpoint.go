@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/source"
+)
+
+// saveCheckpoint records that everything up to the run's start has been dealt with.
+func (w *worker) saveCheckpoint(ctx context.Context, total Result) error {
+	checkpoint := state.Checkpoint{Settings: w.settings(), Feed: w.plan.FeedCursor, Indices: map[string]source.Checkpoint{}, Run: w.plan.Run}
+	if w.plan.Delta {
+		checkpoint.Feed = total.FeedCursor
+	}
+	for _, index := range w.withCreated(total) {
+		reached, err := w.pastOwnWrites(ctx, index, total)
+		if err != nil {
+			return err
+		}
+		if !index.Missing || reached.Unavailable() == "" {
+			checkpoint.Indices[index.Name] = reached
+		}
+	}
+	if checkpoint.Control = w.plan.Control; checkpoint.Control == 0 && !w.plan.NoControl {
+		control, err := w.cluster.Index(ctx, w.ControlIndex)
+		if err != nil {
+			return err
+		}
+		checkpoint.Control = control.Generation(w.ControlIndex)
+	}
+	stored, err := w.store.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	tx := w.store.Begin()
+	stored.Set(tx, checkpoint)
+	return tx.Commit(ctx)
+}
+
+// withCreated lists the planned indices, and those for copies that the run had to make.
+func (w *worker) withCreated(total Result) []*IndexPlan {
+	indices := w.plan.everyIndex()
+	for _, name := range distinct(total.Created) {
+		if _, planned := w.plan.index(name); !planned && !w.reserved(name) {
+			indices = append(indices, &IndexPlan{Name: name, Missing: true})
+		}
+	}
+	return indices
+}
+
+// pastOwnWrites is an index's present checkpoint if every write since the plan was this run's, so that
+// the next run need not read them back. Otherwise it is the plan's.
+func (w *worker) pastOwnWrites(ctx context.Context, plan *IndexPlan, total Result) (source.Checkpoint, error) {
+	index, err := w.cluster.Index(ctx, plan.Name)
+	if err != nil || index.WritesIn(total.Written) == 0 || !plan.Missing && plan.Checkpoint.Unavailable() != "" {
+		return plan.Checkpoint, err
+	}
+	now, err := w.cluster.Reader.Checkpoint(ctx, plan.Name)
+	if err == nil {
+		// If the index is still the one that was written to, it also was at the checkpoint.
+		index, err = w.cluster.Afresh(ctx, plan.Name)
+	}
+	if errors.Is(err, eserr.ErrIndexNotFound) || errors.Is(err, eserr.ErrIndexChanged) {
+		return plan.Checkpoint, nil
+	}
+	if writes, known := now.WritesSince(plan.Checkpoint); err != nil || !known || writes != index.WritesIn(total.Written) {
+		return plan.Checkpoint, err
+	}
+	return now, nil
+}

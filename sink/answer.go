@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-faster/jx"
-
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/wire"
 )
@@ -19,10 +17,9 @@ func realign(answers []answer, chosen []*entry) {
 	var places []int
 	strays := map[string][]int{}
 	for i := range answers {
-		if a := &answers[i]; a.cause != nil || a.outcome == Noop {
-			if id, err := jx.DecodeBytes(a.id).Str(); err == nil && id != chosen[i].ID {
-				places, strays[id] = append(places, i), append(strays[id], i)
-			}
+		if a := &answers[i]; (a.cause != nil || a.outcome == Noop) && string(a.id) != chosen[i].ID {
+			id := string(a.id)
+			places, strays[id] = append(places, i), append(strays[id], i)
 		}
 	}
 	if len(places) == 0 {

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/jsonscan"
 )
 
 // MaxIDBytes is the server's limit on the length of a document's id.
@@ -148,19 +150,12 @@ func (item *Item) bodyFault() string {
 	case len(item.Body) == 0:
 		return "the body is empty"
 	}
-	decoder := jx.GetDecoder()
-	defer jx.PutDecoder(decoder)
-	decoder.ResetBytes(item.Body)
-	kind := decoder.Next()
-	if err := decoder.Validate(); err != nil {
+	if !jsonscan.Valid(item.Body) {
 		// The standard library words it better.
-		if worded := json.Unmarshal(item.Body, new(json.RawMessage)); worded != nil {
-			err = worded
-		}
-		return "the body is not JSON: " + err.Error()
+		return fmt.Sprintf("the body is not JSON: %v", json.Unmarshal(item.Body, new(json.RawMessage)))
 	}
-	if kind != jx.Object {
-		return fmt.Sprintf("the body is a JSON %s, not an object", kind)
+	if bytes.TrimSpace(item.Body)[0] != '{' {
+		return fmt.Sprintf("the body is a JSON %s, not an object", jx.DecodeBytes(item.Body).Next())
 	}
 	return ""
 }

@@ -6,16 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/go-faster/jx"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/internal/wire"
 )
 
@@ -35,8 +34,8 @@ type answer struct {
 	seqNo, primaryTerm, version int64
 	diverted                    bool
 	cause                       *wire.Cause
-	// id is a JSON string within the reply.
-	id jx.Raw
+	// id lies within the reply.
+	id []byte
 }
 
 // send tries one request, and leaves an answer for each chosen entry in b.answers. It sets
@@ -106,10 +105,11 @@ func (b *batch) bodyOf(chosen []*entry, size int) []byte {
 
 func parseAnswers(reply []byte, answers []answer, want int) ([]answer, error) {
 	var lastIndex string
-	parseItem := func(d *jx.Decoder, _ []byte) error {
+	d := jsonscan.NewCursor(reply)
+	parseItem := func([]byte) error {
 		answers = append(answers, answer{})
 		a := &answers[len(answers)-1]
-		if err := d.ObjBytes(func(d *jx.Decoder, key []byte) error { return a.parseField(d, key, lastIndex) }); err != nil {
+		if err := d.Object(func(key []byte) error { return a.parseField(&d, key, lastIndex) }); err != nil {
 			return err
 		}
 		lastIndex = a.index
@@ -118,21 +118,20 @@ func parseAnswers(reply []byte, answers []answer, want int) ([]answer, error) {
 		}
 		return nil
 	}
-	decoder := jx.DecodeBytes(reply)
-	err := decoder.ObjBytes(func(d *jx.Decoder, key []byte) error {
+	err := d.Object(func(key []byte) error {
 		if string(key) != "items" {
 			return d.Skip()
 		}
-		return d.Arr(func(d *jx.Decoder) error {
+		return d.Array(func() error {
 			before := len(answers)
-			if err := d.ObjBytes(parseItem); err != nil || len(answers) == before+1 {
+			if err := d.Object(parseItem); err != nil || len(answers) == before+1 {
 				return err
 			}
 			return errors.New("an item does not have exactly one result")
 		})
 	})
-	if err == nil && decoder.Skip() != io.EOF { //nolint:errorlint // A wrapped EOF is a value that is cut off.
-		err = errors.New("text after the end")
+	if err == nil {
+		err = d.End()
 	}
 	if err == nil && len(answers) != want {
 		err = fmt.Errorf("%d results for %d items", len(answers), want)
@@ -140,14 +139,16 @@ func parseAnswers(reply []byte, answers []answer, want int) ([]answer, error) {
 	return answers, err
 }
 
-func (a *answer) parseField(d *jx.Decoder, key []byte, likelyIndex string) (err error) {
-	if d.Next() == jx.Null {
-		return d.Null()
+func (a *answer) parseField(d *jsonscan.Cursor, key []byte, likelyIndex string) (err error) {
+	if d.Null() {
+		return nil
 	}
 	var text []byte
 	switch string(key) {
 	case "status":
-		a.status, err = d.Int()
+		var status int64
+		status, err = d.Int64()
+		a.status = int(status)
 	case "_seq_no":
 		a.seqNo, err = d.Int64()
 	case "_primary_term":
@@ -155,21 +156,21 @@ func (a *answer) parseField(d *jx.Decoder, key []byte, likelyIndex string) (err 
 	case "_version":
 		a.version, err = d.Int64()
 	case "_index":
-		text, err = d.StrBytes()
+		text, err = d.Text()
 		if a.index = likelyIndex; string(text) != likelyIndex {
 			a.index = string(text)
 		}
 	case "_id":
-		a.id, err = d.Raw()
+		a.id, err = d.Text()
 	case "result":
-		text, err = d.StrBytes()
+		text, err = d.Text()
 		for outcome := Created; outcome <= Noop; outcome++ {
 			if string(text) == outcome.String() {
 				a.outcome = outcome
 			}
 		}
 	case "failure_store":
-		text, err = d.StrBytes()
+		text, err = d.Text()
 		a.diverted = string(text) == "used"
 	case "error":
 		if text, err = d.Raw(); err == nil {

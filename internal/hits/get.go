@@ -111,9 +111,9 @@ func (g getter) send(ctx context.Context, pending []int) error {
 	answered := 0
 	err = scan(getOperation, reply.Body, func() { answered = 0 }, func(s *scanner, key []byte) error {
 		if string(key) != "docs" {
-			return s.decoder.Skip()
+			return s.Skip()
 		}
-		return s.decoder.Arr(func(*jx.Decoder) error {
+		return s.Array(func() error {
 			if err := s.document(); err != nil {
 				return err
 			}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-faster/jx"
-
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/wire"
 )
@@ -37,10 +35,11 @@ func ScanPage(operation string, body []byte, docs []Doc) (Page, error) {
 	err := scan(operation, body, start, func(s *scanner, key []byte) (err error) {
 		switch string(key) {
 		case "pit_id", "_scroll_id":
-			page.ContextID, err = s.decoder.Str()
+			id, err := s.Text()
+			page.ContextID = string(id)
 			return err
 		case "timed_out":
-			unfinished, err = s.decoder.Bool()
+			unfinished, err = s.Bool()
 			return err
 		case "_shards":
 			return decode(s, &page.Shards)
@@ -48,7 +47,7 @@ func ScanPage(operation string, body []byte, docs []Doc) (Page, error) {
 			listed, err = page.scanHits(s)
 			return err
 		}
-		return s.decoder.Skip()
+		return s.Skip()
 	})
 	switch {
 	case err != nil:
@@ -64,7 +63,7 @@ func ScanPage(operation string, body []byte, docs []Doc) (Page, error) {
 }
 
 func (p *Page) scanHits(s *scanner) (listed bool, err error) {
-	err = s.decoder.ObjBytes(func(d *jx.Decoder, key []byte) error {
+	err = s.Object(func(key []byte) error {
 		switch string(key) {
 		case "total":
 			var total struct {
@@ -78,19 +77,19 @@ func (p *Page) scanHits(s *scanner) (listed bool, err error) {
 			return err
 		case "hits":
 			listed = true
-			return d.Arr(func(*jx.Decoder) error {
+			return s.Array(func() error {
 				err := s.document()
 				p.Docs = append(p.Docs, s.current.Doc)
 				return err
 			})
 		}
-		return d.Skip()
+		return s.Skip()
 	})
 	return listed, err
 }
 
 func decode[T any](s *scanner, into *T) error {
-	value, err := s.raw()
+	value, err := s.Raw()
 	if err != nil {
 		return err
 	}

@@ -7,12 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
-	"github.com/go-faster/jx"
-
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/internal/wire"
 )
 
@@ -41,7 +39,8 @@ type entry struct {
 }
 
 type scanner struct {
-	decoder jx.Decoder
+	jsonscan.Cursor
+
 	// text holds all ids of a reply, so that they cost a few allocations together.
 	text    strings.Builder
 	current entry
@@ -64,10 +63,6 @@ func scan(operation string, body []byte, start func(), member func(s *scanner, k
 		return fmt.Errorf("%s: %w: %w: document %q of index %q has a comment that hides the rest of the reply; store it again without",
 			operation, eserr.ErrInvalid, errUnreadable, last.ID, last.Index)
 	}
-	// The decoder wraps its error once for each level of nesting.
-	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
-		err = inner
-	}
 	if last.ID != "" {
 		err = fmt.Errorf("in or after document %q of index %q: %w", last.ID, last.Index, err)
 	}
@@ -75,12 +70,11 @@ func scan(operation string, body []byte, start func(), member func(s *scanner, k
 }
 
 func scanOnce(body []byte, start func(), member func(s *scanner, key []byte) error) (Doc, error) {
-	s := &scanner{}
-	s.decoder.ResetBytes(body)
+	s := &scanner{Cursor: jsonscan.NewCursor(body)}
 	start()
-	err := s.decoder.ObjBytes(func(_ *jx.Decoder, key []byte) error { return member(s, key) })
-	if err == nil && s.decoder.Skip() != io.EOF { //nolint:errorlint // A wrapped EOF is a value that is cut off.
-		err = errors.New("text after the end")
+	err := s.Object(func(key []byte) error { return member(s, key) })
+	if err == nil {
+		err = s.End()
 	}
 	return s.current.Doc, err
 }
@@ -90,7 +84,7 @@ func (s *scanner) document() error {
 	e := &s.current
 	index := e.Index
 	*e = entry{Doc: Doc{SeqNo: -1}}
-	err := s.decoder.ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
+	err := s.Object(func(key []byte) (err error) {
 		switch string(key) {
 		case "_index":
 			e.Index, err = s.string(index)
@@ -99,26 +93,26 @@ func (s *scanner) document() error {
 		case "_routing":
 			e.Routing, err = s.string("")
 		case "_source":
-			if e.Source, err = s.raw(); err == nil && e.Source[0] != '{' {
+			if e.Source, err = s.Raw(); err == nil && e.Source[0] != '{' {
 				err = errors.New("_source is not an object")
 			}
 		case "_seq_no":
-			e.SeqNo, err = d.Int64()
+			e.SeqNo, err = s.Int64()
 		case "_primary_term":
-			e.PrimaryTerm, err = d.Int64()
+			e.PrimaryTerm, err = s.Int64()
 		case "sort":
-			e.Sort, err = s.raw()
+			e.Sort, err = s.Raw()
 		case "fields":
-			e.Fields, err = s.raw()
+			e.Fields, err = s.Raw()
 		case "highlight":
-			e.Highlight, err = s.raw()
+			e.Highlight, err = s.Raw()
 		case "found":
 			e.answered = true
-			e.found, err = d.Bool()
+			e.found, err = s.Bool()
 		case "error":
-			e.failure, err = s.raw()
+			e.failure, err = s.Raw()
 		default:
-			err = d.Skip()
+			err = s.Skip()
 		}
 		return err
 	})
@@ -130,7 +124,7 @@ func (s *scanner) document() error {
 
 // string reads a string, sharing the likely one if they are equal.
 func (s *scanner) string(likely string) (string, error) {
-	text, err := s.decoder.StrBytes()
+	text, err := s.Text()
 	if err != nil {
 		return "", err
 	}
@@ -140,13 +134,6 @@ func (s *scanner) string(likely string) (string, error) {
 	start := s.text.Len()
 	s.text.Write(text)
 	return s.text.String()[start:], nil
-}
-
-// raw reads a value. Appending to it cannot reach into its neighbour.
-func (s *scanner) raw() (json.RawMessage, error) {
-	value, err := s.decoder.Raw()
-	value = bytes.TrimSpace(value)
-	return json.RawMessage(value[:len(value):len(value)]), err
 }
 
 // blankComments overwrites comments and byte order marks outside strings with spaces, and reports

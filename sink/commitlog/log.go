@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -128,7 +129,7 @@ func (l *Log) fault(entry Entry) string {
 		return "a delete takes no body"
 	case entry.Delete:
 		return ""
-	case !json.Valid(entry.Body):
+	case !jsonscan.Valid(entry.Body):
 		return fmt.Sprintf("the body is not JSON: %v", json.Unmarshal(entry.Body, new(json.RawMessage)))
 	case bytes.TrimSpace(entry.Body)[0] != '{':
 		return "the body is not a JSON object"

@@ -57,15 +57,16 @@ func setupRead(flags *pflag.FlagSet) action {
 }
 
 func (f readFlags) printLines(ctx context.Context, a *app, indices []string, attributes flattener) error {
-	render := func(hit source.Hit) (_ []byte, err error) {
-		if hit.Source, err = attributes(hit, hit.Source); err != nil {
-			return nil, err
-		}
-		return hitLine(hit)
+	render := func(hit source.Hit) (_ source.Hit, err error) {
+		hit.Source, err = attributes(hit, hit.Source)
+		return hit, err
 	}
 	out := bufio.NewWriterSize(a.stdout, 256<<10)
-	err := readHits(ctx, a, f, indices, render, func(line []byte) error {
-		_, err := out.Write(line)
+	err := readHits(ctx, a, f, indices, render, func(hit source.Hit) error {
+		line, err := hitLine(out.AvailableBuffer(), hit)
+		if err == nil {
+			_, err = out.Write(line)
+		}
 		return err
 	})
 	return cmp.Or(err, out.Flush())
@@ -163,9 +164,9 @@ func searchBody(text string) (body json.RawMessage, sorted bool, err error) {
 	return json.RawMessage(text), members["sort"] != nil, nil
 }
 
-// hitLine is a document as one line of JSON. A source keeps its bytes, unless it spans lines.
-func hitLine(hit source.Hit) ([]byte, error) {
-	line := jx.Writer{Buf: make([]byte, 0, len(hit.Index)+len(hit.ID)+len(hit.Routing)+len(hit.Source)+64)}
+// hitLine is a document as one line of JSON, made in room. A source keeps its bytes, unless it spans lines.
+func hitLine(room []byte, hit source.Hit) ([]byte, error) {
+	line := jx.Writer{Buf: room[:0]}
 	line.RawStr(`{"_index":`)
 	line.Str(hit.Index)
 	line.RawStr(`,"_id":`)

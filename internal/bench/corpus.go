@@ -51,7 +51,7 @@ func order(number, revision int) document {
 		source = fmt.Appendf(source, `{"sku":"SKU-%05d","description":%q,"quantity":%d,"price":%d.%d5},`,
 			random.IntN(20000), text(5), 1+random.IntN(9), random.IntN(300), random.IntN(10))
 	}
-	source = fmt.Appendf(source[:len(source)-1], `],"tags":[%q,%q],"note":%q}`, text(1), text(1), text(22))
+	source = fmt.Appendf(source[:len(source)-1], `],"tags":[%q,%q],"note":%q}`, text(1), text(1), text(29))
 	return document{string(id), source}
 }
 

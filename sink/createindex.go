@@ -36,9 +36,9 @@ func (c *Client) EnsureIndex(ctx context.Context, name string, body json.RawMess
 		Index              string `json:"index"`
 		ShardsAcknowledged bool   `json:"shards_acknowledged"`
 	}
-	reply, err := wire.Call[acknowledgement](ctx, c.wire, operation, func() esapi.Request {
+	reply, err := wire.CallChecked(ctx, c.wire, operation, func() esapi.Request {
 		return wire.Raw{Method: http.MethodPut, Path: path, Body: body}
-	})
+	}, func(reply acknowledgement) error { return wire.Expect(operation, "index", reply.Index != "") })
 	if refused, ok := errors.AsType[*eserr.ServerError](err); ok && refused.Type == "resource_already_exists_exception" {
 		return false, nil // A write waits for a primary that is still starting.
 	}

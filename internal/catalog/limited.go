@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -38,7 +39,7 @@ func FieldCaps(ctx context.Context, client *wire.Client, name, fields string) (C
 		if len(r.Failures) > 0 {
 			return r.Failures[0].Failure.Error.Err(lookUp(name), http.StatusServiceUnavailable)
 		}
-		return nil
+		return wire.Expect(lookUp(name), "fields", r.Fields != nil)
 	})
 	return caps.Capabilities, err
 }
@@ -139,5 +140,7 @@ type probeReply struct {
 func probe(ctx context.Context, client *wire.Client, name, body string) (probeReply, error) {
 	return wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
 		return esapi.SearchRequest{Index: wire.Names(name), Body: strings.NewReader(body)}
-	}, func(reply probeReply) error { return reply.Shards.Check(lookUp(name)) })
+	}, func(reply probeReply) error {
+		return cmp.Or(wire.Expect(lookUp(name), "hits", reply.Hits.Hits != nil), reply.Shards.Check(lookUp(name)))
+	})
 }

@@ -37,9 +37,18 @@ type Listing struct {
 
 // List gives the indices, aliases and data streams that an expression matches.
 func List(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
-	return wire.Call[Listing](ctx, client, lookUp(expression), func() esapi.Request {
+	return wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
 		return esapi.IndicesResolveIndexRequest{Name: wire.Names(expression), ExpandWildcards: openAndClosed}
+	}, func(reply Listing) error {
+		return wire.Expect(lookUp(expression), "list of indices", reply.Indices != nil)
 	})
+}
+
+// describesAnIndex checks a reply that is keyed by index. Only a pattern can match none and not be refused.
+func describesAnIndex(name string) func(map[string]metadata) error {
+	return func(reply map[string]metadata) error {
+		return wire.Expect(lookUp(name), "index", len(reply) > 0 || isPattern(name))
+	}
 }
 
 type settings struct {
@@ -92,9 +101,9 @@ type metadata struct {
 }
 
 func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, name string) (Target, error) {
-	all, err := wire.Call[map[string]metadata](ctx, client, lookUp(name), func() esapi.Request {
+	all, err := wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
 		return esapi.IndicesGetRequest{Index: wire.Names(name), ExpandWildcards: openAndClosed, FlatSettings: new(true)}
-	})
+	}, describesAnIndex(name))
 	if err != nil {
 		return Target{}, err
 	}
@@ -256,11 +265,11 @@ type Identity struct{ UUID, HistoryUUID string }
 
 // Identities gives the identity of each index that an expression now leads to.
 func Identities(ctx context.Context, client *wire.Client, expression string) (map[string]Identity, error) {
-	reply, err := wire.Call[map[string]metadata](ctx, client, lookUp(expression), func() esapi.Request {
+	reply, err := wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
 		return esapi.IndicesGetSettingsRequest{
 			Index: wire.Names(expression), Name: []string{"index.uuid", "index.history.uuid"}, FlatSettings: new(true),
 		}
-	})
+	}, describesAnIndex(expression))
 	identities := make(map[string]Identity, len(reply))
 	for name, meta := range reply {
 		identities[name] = Identity{meta.Settings.UUID, meta.Settings.HistoryUUID}

@@ -69,7 +69,7 @@ func (x *Index) Refresh(ctx context.Context) error {
 		return esapi.IndicesRefreshRequest{Index: wire.Names(x.name)}
 	}, func(r reply) error {
 		if len(r.Shards.Failures) == 0 { // The total counts replicas that have no node.
-			return nil
+			return wire.Expect(operation, "tally of shards", r.Shards.Total > 0)
 		}
 		return r.Shards.Check(operation)
 	})

@@ -74,9 +74,9 @@ type Mapping struct {
 // Mapping asks anew each time: a query built for an index that has since been recreated could miss
 // entries with no error.
 func (x *Index) Mapping(ctx context.Context) (Mapping, error) {
-	return wire.Call[Mapping](ctx, x.client, x.operation("look up"), func() esapi.Request {
+	return wire.CallChecked(ctx, x.client, x.operation("look up"), func() esapi.Request {
 		return esapi.FieldCapsRequest{Index: wire.Names(x.name), Fields: []string{"*"}, IncludeUnmapped: new(true)}
-	})
+	}, func(reply Mapping) error { return wire.Expect(x.operation("look up"), "fields", reply.Fields != nil) })
 }
 
 // searchType is a field's one type, or empty if a plain query on it could miss entries.

@@ -34,6 +34,15 @@ func Malformed(operation string, err error) error {
 	return fmt.Errorf("%s: %w: not the JSON that the server sends: %w", operation, eserr.ErrIncomplete, err)
 }
 
+// Expect fails for a reply that lacks what the server always sends. Any JSON object decodes, and
+// one from a gateway would otherwise read as "there is nothing".
+func Expect(operation, what string, present bool) error {
+	if present {
+		return nil
+	}
+	return Malformed(operation, fmt.Errorf("it has no %s", what))
+}
+
 // Transient reports whether the same request could succeed later.
 func Transient(err error) bool {
 	if refused, ok := errors.AsType[*eserr.ServerError](err); ok {

@@ -134,9 +134,13 @@ func (c *Cluster) Create(ctx context.Context, index *Index, body json.RawMessage
 // Refresh makes an index's writes searchable, if the user may. Without that right, the server's own
 // timer does it.
 func (c *Cluster) Refresh(ctx context.Context, name string) error {
-	_, err := wire.Call[struct{}](ctx, c.client, fmt.Sprintf("refresh %q", name), func() esapi.Request {
+	type reply struct {
+		Shards *wire.Shards `json:"_shards"`
+	}
+	operation := fmt.Sprintf("refresh %q", name)
+	_, err := wire.CallChecked(ctx, c.client, operation, func() esapi.Request {
 		return esapi.IndicesRefreshRequest{Index: wire.Names(name)}
-	})
+	}, func(r reply) error { return wire.Expect(operation, "tally of shards", r.Shards != nil) })
 	if errors.Is(err, eserr.ErrForbidden) || errors.Is(err, eserr.ErrIndexNotFound) {
 		return nil
 	}

@@ -1,0 +1,97 @@
+package memserver
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+type target struct {
+	Index   string `json:"_index"`
+	ID      string `json:"_id"`
+	IfSeqNo *int64 `json:"if_seq_no"`
+	IfTerm  int64  `json:"if_primary_term"`
+}
+
+func (s *Server) bulk(body []byte) reply {
+	var items []string
+	for lines := bytes.Split(bytes.TrimSpace(body), []byte("\n")); len(lines) > 0; lines = lines[1:] {
+		for action, at := range decode[map[string]target](lines[0]) {
+			var source []byte
+			switch action {
+			case "index", "create":
+				lines = lines[1:]
+				source = lines[0]
+			case "delete":
+			default:
+				panic("memserver does not model the action " + action)
+			}
+			items = append(items, fmt.Sprintf(`{%q:{"_index":%q,"_id":%q,%s}}`, action, at.Index, at.ID, s.write(action, at, source)))
+		}
+	}
+	return ok(`{"items":[%s]}`, strings.Join(items, ","))
+}
+
+func (s *Server) write(action string, at target, source []byte) string {
+	failure := func(status int, kind string) string {
+		return fmt.Sprintf(`"status":%d,"error":%s`, status, cause(kind, at.Index+"/"+at.ID))
+	}
+	x := s.indices[at.Index]
+	switch {
+	case x == nil && source == nil:
+		return failure(http.StatusNotFound, indexNotFound)
+	case x == nil: // Even a write whose condition then fails makes the index.
+		x = s.create(at.Index, definition{})
+	}
+	shard := x.shardOf(at.ID)
+	old := shard.live[at.ID]
+	if action == "create" && old != nil || at.IfSeqNo != nil && (old == nil || old.seqNo != *at.IfSeqNo || at.IfTerm != 1) {
+		return failure(http.StatusConflict, "version_conflict_engine_exception")
+	}
+	shard.maxSeqNo++
+	status, result := http.StatusOK, "updated"
+	switch {
+	case source == nil && old == nil:
+		status, result = http.StatusNotFound, "not_found"
+	case source == nil:
+		result = "deleted"
+	case old == nil:
+		status, result = http.StatusCreated, "created"
+	}
+	if delete(shard.live, at.ID); source != nil {
+		shard.live[at.ID] = &document{id: at.ID, seqNo: shard.maxSeqNo, source: source, texts: x.indexed(source)}
+	}
+	return fmt.Sprintf(`"status":%d,"result":%q,"_seq_no":%d,"_primary_term":1`, status, result, shard.maxSeqNo)
+}
+
+func (s *Server) getMany(body []byte) reply {
+	type wanted struct {
+		target
+		Source       *bool           `json:"_source"`
+		StoredFields json.RawMessage `json:"stored_fields"`
+	}
+	var answers []string
+	for _, at := range decode[map[string][]wanted](body)["docs"] {
+		answer := `"error":` + cause(indexNotFound, at.Index)
+		if x := s.indices[at.Index]; x != nil {
+			answer = `"found":false`
+			if found := x.shardOf(at.ID).live[at.ID]; found != nil {
+				answer = `"found":true` + found.members(true, at.Source)
+			}
+		}
+		answers = append(answers, fmt.Sprintf(`{"_index":%q,"_id":%q,%s}`, at.Index, at.ID, answer))
+	}
+	return ok(`{"docs":[%s]}`, strings.Join(answers, ","))
+}
+
+func (d *document) members(version bool, source *bool) (text string) {
+	if version {
+		text = fmt.Sprintf(`,"_seq_no":%d,"_primary_term":1`, d.seqNo)
+	}
+	if source == nil || *source {
+		text += `,"_source":` + string(d.source)
+	}
+	return text
+}

@@ -1,0 +1,166 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/simulation/memserver"
+)
+
+// mostRounds is enough for an edit to pass from one channel to the others, and its links after it.
+const mostRounds = 5
+
+func (w *world) runStep(step words, meanwhile []string) {
+	c := w.channel(step[1])
+	if slices.ContainsFunc(w.running, func(a *account) bool { return a.channel == c && !a.overtaken }) {
+		return
+	}
+	o := operation{
+		kind: step[0], overwrite: step.has("overwrite"), merge: step.has("merge"), all: step.has("all"),
+		dry: step.has("dry"), full: step.has("full"), allowDeletes: step.has("allow"), only: step.value("only"),
+	}
+	var twin *world
+	if memory, simulated := w.server.(*memserver.Server); simulated && !o.full && !o.dry && o.only == "" && o.kind != verifying && o.kind != reset {
+		twin = w.fork(memory)
+	}
+	if a := w.run(c, o, parseFaults(step), meanwhile); twin != nil && !a.disturbed && a.report.FullReason == "" {
+		w.compareWithFull(a, twin)
+	}
+}
+
+// compareWithFull repeats a delta run as a full one, on a copy of the world as it was.
+func (w *world) compareWithFull(delta *account, twin *world) {
+	o := delta.operation
+	o.full = true
+	full := twin.run(delta.channel, o, nil, nil)
+	w.oracle.tally["delta runs repeated in full"]++
+	if differences := difference("delta", delta.outcome(w.now), "full", full.outcome(twin.now)); differences != "" {
+		w.oracle.fail("delta", "%s on %s ends otherwise than a full run:%s", o.kind, delta.channel.name, differences)
+	}
+}
+
+func (a *account) outcome(after sides) []string {
+	lines := append(after.lines(), fmt.Sprint("failed: ", a.err != nil))
+	for _, c := range a.conflicts {
+		lines = append(lines, fmt.Sprintf("conflict %s %s %v %q: %s lost %s", c.ItemID, c.Locator, c.Link, c.Property, c.Loser, c.Lost))
+	}
+	return lines
+}
+
+// run carries out an operation on a channel that is made for it, as a new process would.
+func (w *world) run(c *channel, o operation, faults []fault, meanwhile []string) *account {
+	a := newAccount(c, o, w.now.clone())
+	for _, index := range append(keysOf(c.shapes), c.relations) {
+		a.missing[index] = !w.exists(index)
+	}
+	ctx, kill := context.WithCancel(context.Background())
+	defer kill()
+	g := &gate{
+		world: w, account: a, view: w.store.Channel(c.name), ledger: w.ledgers[c.name], faults: faults, meanwhile: meanwhile,
+		kill: kill, turn: make(chan struct{}, 1), calls: map[string]int{},
+	}
+	ledgerBefore := contents(g.ledger)
+
+	w.running = append(w.running, a)
+	a.report, a.err = operate(ctx, got(adapter.New(g.wired(w.config(c)))), o, g)
+	w.running, w.calls = w.running[:len(w.running)-1], g.calls
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "  %s: %v %q %q\n", a.report.State, a.err, a.report.Failures, a.report.Warnings)
+	}
+
+	reader := g.wired(w.config(c))
+	reader.Ledger = g.ledger
+	for conflict, err := range got(adapter.New(reader)).Conflicts(context.Background()) {
+		a.conflicts = append(a.conflicts, got(conflict, err))
+	}
+	if w.oracle == nil {
+		return a
+	}
+	w.oracle.tally["runs"]++
+	if (o.dry || o.kind == verifying) && !a.overtaken && !reflect.DeepEqual(ledgerBefore, contents(g.ledger)) {
+		w.oracle.fail("rights", "a run that only looks has changed the ledger")
+	}
+	if w.oracle.finished(a, w.now); a.excused {
+		w.outwaitLease()
+	}
+	return a
+}
+
+func (g *gate) wired(config adapter.Config) adapter.Config {
+	var host thread.Thread = g
+	if g.world.setup.has("feedless") {
+		host = struct {
+			thread.Thread
+			thread.Linker
+		}{g, g}
+	}
+	if config.Transport, config.Ledger, config.Thread = g, g, host; g.account.channel.mirror {
+		config.Thread, config.Mirror = nil, host
+	}
+	return config
+}
+
+func operate(ctx context.Context, channel *adapter.Channel, o operation, log *gate) (adapter.Report, error) {
+	options := adapter.Options{Log: log}
+	if o.only != "" {
+		options.IDs = []string{o.only}
+	}
+	switch o.kind {
+	case publish:
+		return channel.Publish(ctx, adapter.PublishOptions{Options: options, Overwrite: o.overwrite, DryRun: o.dry, AllowMassDelete: o.allowDeletes, Full: o.full})
+	case reset:
+		return channel.Reset(ctx, adapter.ResetOptions{Options: options, All: o.all, DryRun: o.dry})
+	case verifying:
+		return channel.Verify(ctx, adapter.VerifyOptions{Options: options})
+	}
+	return channel.Refresh(ctx, adapter.RefreshOptions{
+		Options: options, Soft: o.kind == softRefresh, Merge: o.merge, DryRun: o.dry, AllowMassDelete: o.allowDeletes, Full: o.full,
+	})
+}
+
+// settle reruns the channels without faults until a round changes nothing. The sides must then agree.
+func (w *world) settle() {
+	var active []*channel
+	for _, c := range w.channels {
+		for _, at := range w.oracle.stuck(c, w.now) {
+			w.remove(at)
+		}
+		if len(c.places(w.now))+len(contents(w.ledgers[c.name]))+len(c.named(w.now)) > 0 || slices.ContainsFunc(keysOf(w.now.subscriptions), func(s subscription) bool { return s.channel == c.name }) {
+			active = append(active, c)
+		}
+	}
+	for round := 1; w.oracle.broken == nil; round++ {
+		before := w.now.lines()
+		for _, kind := range []string{publish, hardRefresh, reset} {
+			for _, c := range active {
+				if !c.mirror || kind == hardRefresh {
+					w.settlingRun(c, kind)
+				}
+			}
+		}
+		changes := difference("before", before, "after", w.now.lines())
+		if changes == "" {
+			break
+		}
+		if round == mostRounds {
+			w.oracle.fail("converges", "round %d of runs still changes the sides:%s", round, changes)
+		}
+	}
+	for _, c := range active {
+		w.oracle.checkSettled(c, w.now)
+		if a := w.settlingRun(c, verifying); a.report.HasDifferences() {
+			w.oracle.fail("verify", "the sides of %s have settled, yet verify counts %+v and for links %+v", c.name, a.report.Counts, a.report.Links)
+		}
+	}
+}
+
+func (w *world) settlingRun(c *channel, kind string) *account {
+	if w.trace != nil {
+		fmt.Fprintln(w.trace, "settling:", kind, c.name)
+	}
+	return w.run(c, operation{kind: kind, allowDeletes: true}, nil, nil)
+}

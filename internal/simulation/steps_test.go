@@ -1,0 +1,146 @@
+package simulation
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/esthread/esthread/adapter/threadtest"
+	"github.com/esthread/esthread/mapping"
+)
+
+func locator(path string) mapping.Locator {
+	index, id, _ := strings.Cut(path, "/")
+	return mapping.Locator{Index: index, ID: id}
+}
+
+// edited applies the words that are name=value. An empty value removes the name.
+func edited(v values, edits words) values {
+	v = v.with("", "")
+	for _, edit := range edits {
+		if name, value, isEdit := strings.Cut(edit, "="); isEdit {
+			v = v.with(name, value)
+		}
+	}
+	return v
+}
+
+// step carries out one line of a history. A step whose subject is not there does nothing, so that a
+// history stays valid as it is shrunk. docs/simulation.md lists the steps.
+func (w *world) step(line string) {
+	if w.trace != nil {
+		fmt.Fprintln(w.trace, line)
+	}
+	meanwhile := strings.Split(line, " | ")
+	step := words(strings.Fields(meanwhile[0]))
+	switch verb, rest := step[0], step[1:]; verb {
+	case publish, softRefresh, hardRefresh, reset, verifying:
+		w.runStep(step, meanwhile[1:])
+	case "settle":
+		w.settle()
+	case "lose-ledger":
+		w.ledgers[rest[0]] = threadtest.NewLedger()
+		w.oracle.lostLedger(w.channel(rest[0]))
+	case "subscribe", "unsubscribe":
+		w.subscribe(subscription{rest[0], rest[1]}, verb == "subscribe")
+	case "born", "item", "delete-item", "link", "unlink":
+		w.changeThread(nil, func(ctx context.Context) { must(w.threadStep(ctx, verb, rest)) })
+	default:
+		w.clusterStep(verb, rest)
+	}
+}
+
+func (w *world) threadStep(ctx context.Context, verb string, rest words) error {
+	subject, exists := w.now.items[rest[0]]
+	switch {
+	case verb == "born":
+		subject.ID, subject.Name, subject.Owner, subject.Shapes = rest[0], rest[0], bornItems[rest[0]], strings.Split(rest[1], ",")
+	case !exists:
+		return nil
+	case verb == "delete-item":
+		return w.store.Delete(ctx, rest[0])
+	case verb == "unlink":
+		return w.store.Unlink(ctx, mapping.Link{Source: rest[0], Name: rest[1], Target: rest[2]})
+	case verb == "link":
+		if _, exists := w.now.items[rest[2]]; !exists {
+			return nil
+		}
+		return w.store.Put(ctx, nil, mapping.Link{Source: rest[0], Name: rest[1], Target: rest[2]})
+	}
+	subject.Properties = json.RawMessage(edited(subject.values, rest).String())
+	return w.store.Put(ctx, []mapping.Item{subject.Item})
+}
+
+func (w *world) clusterStep(verb string, rest words) {
+	at := locator(rest[0])
+	switch verb {
+	case "doc":
+		if w.now.documents[at] != nil || isNativeID(at.ID) {
+			w.put(at, edited(w.now.documents[at], rest).String())
+		}
+	case "fill":
+		for n := range 12 {
+			w.put(mapping.Locator{Index: at.Index, ID: fmt.Sprint("d", 10+n)}, edited(nil, rest).String())
+		}
+	case "delete-doc":
+		w.remove(at)
+	case "entry":
+		w.put(at, string(got(json.Marshal(relationEntry{Source: locator(rest[1]), Name: rest[2], Target: locator(rest[3])}))))
+	case "garble":
+		w.put(at, `{"relationExternalName":"r"}`)
+	case "delete-entries":
+		entries := w.channel(rest[0]).named(w.now)[mapping.Link{Source: rest[1], Name: rest[2], Target: rest[3]}]
+		slices.SortFunc(entries, func(a, b mapping.Locator) int { return strings.Compare(a.ID, b.ID) })
+		for n, entry := range entries {
+			if n == 0 || !rest.has("one") {
+				w.remove(entry)
+			}
+		}
+	case "searchable":
+		w.send(nil, http.MethodPost, "/"+at.Index+"/_refresh", nil)
+	case "drop":
+		w.change(nil, func() { w.drop(at.Index) })
+	case "recreate":
+		w.recreate(at.Index, rest)
+	default:
+		panic("no such step: " + verb)
+	}
+}
+
+func (w *world) create(index string) {
+	if !w.exists(index) {
+		w.send(nil, http.MethodPut, "/"+index, []byte(`{"settings":`+w.indexSettings()+`}`))
+	}
+}
+
+func (w *world) put(at mapping.Locator, source string) {
+	w.create(at.Index)
+	w.send(nil, http.MethodPost, "/_bulk", fmt.Appendf(nil, "{\"index\":{\"_index\":%q,\"_id\":%q}}\n%s\n", at.Index, at.ID, source))
+}
+
+func (w *world) remove(at mapping.Locator) {
+	w.send(nil, http.MethodPost, "/_bulk", fmt.Appendf(nil, "{\"delete\":{\"_index\":%q,\"_id\":%q}}\n", at.Index, at.ID))
+}
+
+func (w *world) drop(index string) {
+	w.send(nil, http.MethodDelete, "/"+index, nil)
+	maps.DeleteFunc(w.now.documents, func(at mapping.Locator, _ values) bool { return at.Index == index })
+	maps.DeleteFunc(w.now.relations, func(at mapping.Locator, _ relationEntry) bool { return at.Index == index })
+}
+
+// recreate loads a new index of the same name with the old documents, each edited, so that old sequence
+// numbers come to stand for other content.
+func (w *world) recreate(index string, edits words) {
+	old := maps.Clone(w.now.documents)
+	w.change(nil, func() { w.drop(index) })
+	w.create(index)
+	for _, at := range keysOf(old) {
+		if at.Index == index && !edits.has("empty") {
+			w.put(at, edited(old[at], edits).String())
+		}
+	}
+}

@@ -112,6 +112,19 @@ func (w *worker) confirmDocuments(ctx context.Context, pairs []*pair) error {
 	}, func(p *pair, err error) { p.unsure = err })
 }
 
+// reclaimDocuments is for a run that finds its lease taken. The server knows no fence, so it may just have
+// created a copy whose entry the other run had removed, and that copy would pass for a native document.
+func (w *worker) reclaimDocuments(ctx context.Context, pairs []*pair) error {
+	pairs = only(pairs, func(p *pair) bool {
+		return w.controlled(p) && p.decision.Action == decide.CreateDocument && p.fate == cluster.Applied
+	})
+	for _, p := range pairs {
+		p.control = controlEntry{}
+	}
+	// Where an entry is still there, the create is refused, and all is well.
+	return w.writeControl(ctx, pairs, func(p *pair) *control.Entry { return new(w.confirmedEntry(p)) }, func(*pair, error) {})
+}
+
 // writeControl makes each pair's entry what want says, where nil is none.
 func (w *worker) writeControl(ctx context.Context, pairs []*pair, want func(*pair) *control.Entry, fail func(*pair, error)) error {
 	var (

@@ -146,6 +146,10 @@ func (w *worker) judgeLink(l *link) {
 		l.waiting = slices.ContainsFunc(l.stuck, func(e *relationEntry) bool { return !e.foreign })
 		l.aside = !l.waiting && (len(l.stuck) > 0 || l.source.Status == thread.Found && len(homes) == 0)
 	}
+	if l.facts.HasDocument && !l.facts.HasBase && l.naming[0].target == nil && l.target.Status == thread.Deleted {
+		// No operation can settle it, so it is a warning to each of them, and no difference.
+		l.waiting, l.warning = true, fmt.Errorf("%w: its target has neither an item nor a document here", errDangling)
+	}
 	if l.aside || l.waiting || w.request.Operation == Verify {
 		return
 	}

@@ -78,6 +78,9 @@ func (w *worker) settleLinks(ctx context.Context, rows []state.LinkRow, takes fu
 // verifyLinks reports links, and returns those that get a second look before they count as different.
 func (w *worker) verifyLinks(ctx context.Context, links []*link) (again []*link, err error) {
 	var findings []verify.Entry
+	for _, l := range only(links, func(l *link) bool { return l.warning != nil }) {
+		findings = append(findings, l.intents()...)
+	}
 	for _, l := range only(links, func(l *link) bool { return !l.aside && !l.waiting }) {
 		finding := l.subject()
 		if finding.Outcome, finding.Moved = presence(l.facts), moved(l.facts); finding.Outcome != verify.InSync && l.races == 0 {

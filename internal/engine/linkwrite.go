@@ -38,7 +38,22 @@ func (w *worker) writeThreadLinks(ctx context.Context, links []*link) error {
 			l.fate, l.err = cluster.Refused, fmt.Errorf("the thread rejected the link: %s", results[i].Reason)
 		}
 	}
-	return nil
+	return w.findLostRaces(ctx, only(links, func(l *link) bool { return l.fate == cluster.Refused }))
+}
+
+// findLostRaces tells the links that were rejected because an end has gone since it was read.
+func (w *worker) findLostRaces(ctx context.Context, rejected []*link) error {
+	var ends []string
+	for _, l := range rejected {
+		ends = append(ends, l.link().Source, l.link().Target)
+	}
+	now, err := w.lookUp(ctx, ends)
+	for _, l := range rejected {
+		if err == nil && (now[l.link().Source].Status != l.source.Status || now[l.link().Target].Status != l.target.Status) {
+			l.fate, l.err = cluster.Lost, nil
+		}
+	}
+	return err
 }
 
 func (w *worker) writeEntries(ctx context.Context, links []*link) error {

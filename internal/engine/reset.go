@@ -15,6 +15,8 @@ import (
 // resets reports whether the run removes a loaded pair's document.
 func (w *worker) resets(p *pair) bool {
 	ended := p.itemState == decide.ItemEnded || p.itemState == decide.ItemDeleted && !p.own
+	// After the loss of a ledger, only a reset still finds a control entry that has neither side.
+	ended = ended || p.itemState == decide.ItemDeleted && p.document() == nil && p.row.Base == nil
 	return p.role == state.Copy && w.wanted(p.itemID) && (ended || w.request.All && !p.own)
 }
 
@@ -26,7 +28,11 @@ func (w *worker) resetDecision(p *pair) decide.Decision {
 		return decide.Decision{Action: decide.Forget}
 	}
 	// An edit that was never published would be gone for good, so it is kept as a conflict's is.
-	return decide.Decision{Action: decide.DeleteDocument, Conflict: p.facts.Marked || p.facts.HasBase && p.facts.DocumentEdited()}
+	// Without a base, any value may be one.
+	unpublished := slices.ContainsFunc(p.facts.Properties, func(property decide.Property) bool {
+		return property.DocumentMoved() && (p.item() == nil || !property.Agreed())
+	})
+	return decide.Decision{Action: decide.DeleteDocument, Conflict: p.facts.Marked || unpublished}
 }
 
 // resetControlled takes the copies that the control index knows, whether or not the ledger does.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
@@ -150,7 +151,9 @@ func (w *worker) act(ctx context.Context, pairs []*pair) (again []*pair, err err
 	}); err != nil {
 		return nil, err
 	}
-	if err := w.commit(ctx, pairs); err != nil {
+	if err := w.commit(ctx, pairs); errors.Is(err, eserr.ErrBusy) {
+		return nil, errors.Join(err, w.reclaimDocuments(ctx, writers))
+	} else if err != nil {
 		return nil, cmp.Or(outage, err)
 	}
 	var sequels []verify.Entry

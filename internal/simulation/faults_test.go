@@ -204,7 +204,10 @@ func (g *gate) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool, e
 			changes = append(changes, fmt.Sprintf("%s=%q", swap.Key, swap.New))
 		}
 	}
-	return through(ctx, g, writesHost, "swap "+strings.Join(changes, " "), func(ctx context.Context) (bool, error) { return g.ledger.CompareAndSwap(ctx, swaps) })
+	return through(ctx, g, writesHost, "swap "+strings.Join(changes, " "), func(ctx context.Context) (bool, error) {
+		g.account.unrecorded = nil
+		return g.ledger.CompareAndSwap(ctx, swaps)
+	})
 }
 
 // shown is an item as this host gives it out.
@@ -230,7 +233,7 @@ func (g *gate) Get(ctx context.Context, ids []string) ([]thread.Lookup, error) {
 	return lookups, err
 }
 
-func (g *gate) Changes(ctx context.Context, request thread.PageRequest) (thread.ChangePage, error) {
+func (g *gate) Changes(ctx context.Context, request thread.ChangesRequest) (thread.ChangePage, error) {
 	page, err := through(ctx, g, readsHost, g.describe("changes", request), func(ctx context.Context) (thread.ChangePage, error) { return g.view.Changes(ctx, request) })
 	for i := range page.Items {
 		if g.world.setup.has("versionless") {

@@ -148,6 +148,9 @@ func (g *generator) faulty(run string) string {
 		return run
 	}
 	kinds := slices.Compact([]string{pick(g, g.faultKinds...), pick(g, g.faultKinds...)}[:pick(g, 1, 1, 1, 2)])
+	if slices.Contains(kinds, pause) {
+		kinds = []string{pause} // A run that has lost its lease needs its next calls to undo the harm.
+	}
 	meanwhile := ""
 	for _, kind := range kinds {
 		class := pick(g, "call", "write", "write", "data")

@@ -16,6 +16,7 @@ func (o *oracle) finished(a *account, after sides) {
 	o.checkError(a, after)
 	o.checkLosses(a)
 	o.checkGuard(a)
+	o.noteMarks(a, after)
 	switch {
 	case a.kind == verifying:
 		o.checkFindings(a)
@@ -27,6 +28,18 @@ func (o *oracle) finished(a *account, after sides) {
 	default:
 		o.checkRecords(a, after)
 		o.checkLinks(a, after)
+	}
+}
+
+// noteMarks forgets a mark as soon as a run may have seen the sides agree.
+func (o *oracle) noteMarks(a *account, after sides) {
+	maps.DeleteFunc(o.marked, func(at mapping.Locator, _ bool) bool {
+		r := a.channel.recordAt(at)
+		agree := func(s sides) bool { document, item := a.channel.pair(s, r); return document.equal(item) }
+		return a.channel.covers(at) && (agree(a.before) || agree(after) || a.raced[r.itemID])
+	})
+	for _, at := range a.unrecorded {
+		o.marked[at] = !a.overtaken
 	}
 }
 
@@ -189,7 +202,7 @@ func (o *oracle) checkLinks(a *account, after sides) {
 			continue
 		}
 		// An entry that is new, for a link that the thread has lost, is both an edit and a create.
-		open := based && (!steady || a.missing[c.relations] ||
+		open := len(was) == 0 && (o.spoiled(c, a.before, link) || o.spoiled(c, after, link)) || based && (!steady || a.missing[c.relations] ||
 			!a.before.links[link] && slices.ContainsFunc(was, func(at mapping.Locator) bool { return !slices.Contains(base, at) }))
 		if !o.unsureLinks[key] && !open && !raced && a.err == nil {
 			if !anchored {
@@ -251,6 +264,9 @@ func (o *oracle) checkFindings(a *account) {
 				found = append(found, entry.Outcome)
 			}
 		}
+		if a.disturbed {
+			found = slices.Compact(found) // The log's own call may be the one that was repeated.
+		}
 		if o.tally["findings"]++; !slices.Equal(found, []verify.Outcome{want}) {
 			o.fail("verify", "%s is %v and its item %v, and verify found %v", at, document, item, found)
 		}
@@ -278,7 +294,7 @@ func (o *oracle) checkSettled(c *channel, s sides) {
 	for _, link := range keysOf(o.linksOf(c, s)) {
 		entries := named[link]
 		switch {
-		case c.mirror:
+		case c.mirror, o.spoiled(c, s, link):
 		case s.links[link] && c.sees(s, link.Source) && len(entries) == 0:
 			o.fail("converges", "the link %v has no entry on %s", link, c.name)
 		case !s.links[link] && len(entries) > 0 && c.anchored(s, link, entries):

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/esthread/esthread/adapter"
@@ -32,8 +33,10 @@ type oracle struct {
 	held map[heldValue]bool
 	// handled has the documents that a user wrote since a channel last did.
 	handled map[mapping.Locator]bool
-	// unlinked has the links of which a user ever removed an entry, and everLinked all that ever existed.
-	unlinked   map[channelLink]bool
+	// marked has the records that a run wrote and then died before its next write to the ledger.
+	marked map[mapping.Locator]bool
+	// unlinked has each link's entries that a user removed or rewrote, and everLinked all links that ever existed.
+	unlinked   map[channelLink][]mapping.Locator
 	everLinked map[mapping.Link]bool
 	// losses must stay in each channel's list of conflicts.
 	losses map[string][]loss
@@ -72,7 +75,8 @@ func newOracle(channels []*channel) *oracle {
 		channels: channels, bases: map[mapping.Locator]agreement{}, unsure: map[mapping.Locator]bool{},
 		linkBases: map[channelLink][]mapping.Locator{}, unsureLinks: map[channelLink]bool{},
 		held: map[heldValue]bool{}, handled: map[mapping.Locator]bool{},
-		unlinked: map[channelLink]bool{}, everLinked: map[mapping.Link]bool{}, losses: map[string][]loss{}, tally: tally{},
+		marked:   map[mapping.Locator]bool{},
+		unlinked: map[channelLink][]mapping.Locator{}, everLinked: map[mapping.Link]bool{}, losses: map[string][]loss{}, tally: tally{},
 	}
 }
 
@@ -99,6 +103,8 @@ type account struct {
 	overtaken bool
 	// deletes counts by index.
 	deletes map[string]int
+	// unrecorded has the records that the run has written since it last wrote to the ledger.
+	unrecorded []mapping.Locator
 
 	report    adapter.Report
 	err       error
@@ -148,7 +154,7 @@ func (o *oracle) remember(c *channel, byUser bool, before, after sides) {
 	}
 	for at, entry := range before.relations {
 		if link, names := c.linkOf(at, entry); names && byUser && after.relations[at] != entry {
-			o.unlinked[channelLink{c.name, link}] = true
+			o.unlinked[channelLink{c.name, link}] = append(o.unlinked[channelLink{c.name, link}], at)
 		}
 	}
 }
@@ -179,26 +185,11 @@ func (a *account) noteRace(before, after sides) {
 
 // lostLedger leaves a channel with no bases and no conflicts.
 func (o *oracle) lostLedger(c *channel) {
-	for _, at := range keysOf(o.bases) {
-		if c.covers(at) {
-			delete(o.bases, at)
-		}
-	}
-	for at := range o.unsure {
-		if c.covers(at) {
-			delete(o.unsure, at)
-		}
-	}
-	for link := range o.linkBases {
-		if link.channel == c.name {
-			delete(o.linkBases, link)
-		}
-	}
-	for link := range o.unsureLinks {
-		if link.channel == c.name {
-			delete(o.unsureLinks, link)
-		}
-	}
+	maps.DeleteFunc(o.bases, func(at mapping.Locator, _ agreement) bool { return c.covers(at) })
+	maps.DeleteFunc(o.unsure, func(at mapping.Locator, _ bool) bool { return c.covers(at) })
+	maps.DeleteFunc(o.marked, func(at mapping.Locator, _ bool) bool { return c.covers(at) })
+	maps.DeleteFunc(o.linkBases, func(link channelLink, _ []mapping.Locator) bool { return link.channel == c.name })
+	maps.DeleteFunc(o.unsureLinks, func(link channelLink, _ bool) bool { return link.channel == c.name })
 	delete(o.losses, c.name)
 }
 
@@ -238,4 +229,13 @@ func (o *oracle) linksOf(c *channel, all ...sides) map[mapping.Link]bool {
 // else's, so each is an item failure until a person steps in.
 func (o *oracle) stuck(c *channel, s sides) []mapping.Locator {
 	return slices.DeleteFunc(keysOf(s.documents), func(at mapping.Locator) bool { return !c.covers(at) || !o.handled[at] || !s.pending(at) })
+}
+
+// spoiled reports whether an entry that used to name a link is now malformed or dangling. Nothing is
+// deleted because of such an entry, so the link waits until it is put right.
+func (o *oracle) spoiled(c *channel, s sides, link mapping.Link) bool {
+	return slices.ContainsFunc(o.unlinked[channelLink{c.name, link}], func(at mapping.Locator) bool {
+		entry, exists := s.relations[at]
+		return exists && (s.documents[entry.Source] == nil || s.documents[entry.Target] == nil || !c.listed[entry.Source.Index] || !c.listed[entry.Target.Index])
+	})
 }

@@ -35,7 +35,7 @@ func (o *oracle) checkDocumentWrite(a *account, at mapping.Locator, before, afte
 	if !c.covers(at) || a.kind == publish || a.kind == reset && (r.native || written != nil || r.own && c.live(a.before, r) && !a.raced[r.itemID]) || a.only != "" && a.only != r.itemID {
 		o.fail("rights", "%s wrote the document %s", a.kind, at)
 	}
-	if _, claimed := before.claim(at); !claimed && !r.native && !c.mirror {
+	if _, claimed := before.claim(at); !claimed && !r.native && !c.mirror && !a.overtaken {
 		o.fail("order", "the copy %s was written while it had no control entry", at)
 	}
 	if old == nil && !c.live(a.before, r) && !a.raced[r.itemID] {
@@ -47,6 +47,7 @@ func (o *oracle) checkDocumentWrite(a *account, at mapping.Locator, before, afte
 	if written == nil {
 		a.deletes[at.Index]++
 	}
+	o.checkMarked(a, r)
 	for _, field := range keysOf(old, written) {
 		property := ""
 		for name, its := range r.shape.fields {
@@ -62,6 +63,18 @@ func (o *oracle) checkDocumentWrite(a *account, at mapping.Locator, before, afte
 			o.checkReplacement(a, []record{r}, replacement{verify.Index, r.itemID, property, field, old[field], written[field], written == nil})
 		}
 	}
+}
+
+// checkMarked demands a conflict for a write to a record whose last write was never recorded.
+func (o *oracle) checkMarked(a *account, r record) {
+	if a.unrecorded = append(a.unrecorded, r.at); !o.marked[r.at] || a.channel.mirror || a.raced[r.itemID] || a.overtaken {
+		return
+	}
+	o.tally["writes over a surviving mark"]++
+	if !slices.ContainsFunc(a.logged, func(entry verify.Entry) bool { return entry.Locator == r.at && entry.Conflict }) {
+		o.fail("mark", "a crash left the mark on %s, and the next write to it is not reported as a conflict", r.at)
+	}
+	delete(o.marked, r.at)
 }
 
 func (o *oracle) heldByItem(r record, document values) bool {
@@ -96,6 +109,9 @@ func (o *oracle) checkItemWrite(a *account, id string, before, after sides) {
 		if !a.raced[id] && !slices.ContainsFunc(records, func(r record) bool { return a.before.documents[r.at] == nil && !a.missing[r.at.Index] }) {
 			o.fail("delete", "%s was deleted, though none of its documents is gone from an index that exists", id)
 		}
+	}
+	if len(records) == 1 {
+		o.checkMarked(a, records[0])
 	}
 	for _, property := range keysOf(old, written) {
 		carriers := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.shape.fields[property] == "" })
@@ -187,7 +203,7 @@ func (o *oracle) checkLinkWrites(a *account, before, after sides) {
 			}
 		case ownerOf(link.Source) != a.channel.name:
 			o.fail("rights", "channel %s removed the subscribed link %v", a.channel.name, link)
-		case !o.unlinked[channelLink{a.channel.name, link}] || a.missing[a.channel.relations] && !a.disturbed:
+		case len(o.unlinked[channelLink{a.channel.name, link}]) == 0 || a.missing[a.channel.relations] && !a.disturbed:
 			o.fail("delete", "the link %v was removed, though no one removed an entry for it from an index that exists", link)
 		case !a.loggedDelete(link, mapping.Locator{}):
 			o.fail("logged", "the link %v was removed before the log had it", link)

@@ -253,8 +253,11 @@ func (s Shared) Account(ctx context.Context, label string) (total Result, note s
 
 // End gives up the lease, if the run has it, and removes the run's working data.
 func (s Shared) End(ctx context.Context, request Request) error {
-	if request.writes() {
-		if err := s.storeFor(request).Release(ctx); err != nil && !errors.Is(err, eserr.ErrBusy) {
+	// A last renewal can get in the way of the first try, which then looks as if the lease were lost.
+	for tries := 2; request.writes() && tries > 0; tries-- {
+		if err := s.storeFor(request).Release(ctx); err == nil {
+			break
+		} else if !errors.Is(err, eserr.ErrBusy) {
 			return err
 		}
 	}

@@ -120,7 +120,7 @@ func (w *worker) commitLinks(ctx context.Context, links []*link) error {
 		l.row.Set(tx, record)
 	}
 	w.writer.Mark.Delete(tx)
-	return w.writer.Commit(ctx, tx)
+	return w.commitBatch(ctx, tx)
 }
 
 func (w *worker) linkRecordOf(l *link) state.LinkRecord {

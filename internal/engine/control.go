@@ -94,11 +94,16 @@ func (w *worker) claimDocuments(ctx context.Context, pairs []*pair) error {
 	pairs = only(pairs, func(p *pair) bool {
 		return w.controlled(p) && p.decision.Action == decide.CreateDocument && (!p.control.found() || p.control.Pending)
 	})
-	return w.writeControl(ctx, pairs, func(p *pair) *control.Entry {
+	err := w.writeControl(ctx, pairs, func(p *pair) *control.Entry {
 		entry := w.confirmedEntry(p)
 		entry.Pending, entry.Digest = true, sourceDigest(p.newSource)
 		return &entry
 	}, func(p *pair, err error) { p.fate, p.err = cluster.Refused, err })
+	if err != nil || len(pairs) == 0 {
+		return err
+	}
+	// A create has no version to be conditional on, and a later run may have removed these copies by now.
+	return w.store.CheckFence(ctx)
 }
 
 // confirmDocuments brings the entries of copies that exist up to date.

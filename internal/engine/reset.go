@@ -3,8 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
@@ -109,6 +111,9 @@ func (w *worker) removeEntriesOf(ctx context.Context, pairs []*pair) error {
 			going[p.locator()], ids = true, append(ids, p.locator().ID)
 		}
 	}
+	if len(ids) > 0 && w.Linker != nil && w.plan.Relations == nil {
+		return w.refuseToStrandEntries(ctx)
+	}
 	return w.eachEntryTouching(ctx, ids, func(sightings []sighting) error {
 		entries, err := w.readEntries(ctx, pairsAt(sightings))
 		if err != nil {
@@ -120,6 +125,15 @@ func (w *worker) removeEntriesOf(ctx context.Context, pairs []*pair) error {
 		})
 		return w.removeEntries(ctx, entries)
 	})
+}
+
+// refuseToStrandEntries stops a reset that may not read the entries: once a copy is gone, no run removes them.
+func (w *worker) refuseToStrandEntries(ctx context.Context) error {
+	tallies, err := w.store.Tallies(ctx)
+	if err != nil || tallies[state.Tally{Kind: state.LinkBases}] == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: removing copies takes the privileges read and delete on the relations index %q", eserr.ErrForbidden, w.RelationsIndex)
 }
 
 func (w *worker) removeEntries(ctx context.Context, entries []*relationEntry) error {

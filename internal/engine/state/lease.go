@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,15 @@ func (s *Store) Renew(ctx context.Context, duration time.Duration) error {
 	tx := s.Begin()
 	held.Set(tx, renewed)
 	return tx.Commit(ctx)
+}
+
+// CheckFence fails if a fenced store's run has lost the lease.
+func (s *Store) CheckFence(ctx context.Context) error {
+	fence, err := s.load(ctx, []string{s.prefix + keyFence})
+	if err == nil && !bytes.Equal(fence[0], s.fence) {
+		return errLeaseLost
+	}
+	return err
 }
 
 // Release gives up the lease of a fenced store's run, and lifts its fence.

@@ -8,6 +8,7 @@ package connect
 
 import (
 	"cmp"
+	"compress/gzip"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -75,7 +76,9 @@ func New(config Config) (*Client, error) {
 		Header:              header,
 		DisableRetry:        true,
 		CompressRequestBody: config.Compress,
-		Transport:           pool,
+		// A higher level costs more time than its smaller bodies save.
+		CompressRequestBodyLevel: gzip.BestSpeed,
+		Transport:                pool,
 	})
 	if err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ type app struct {
 	shapes  string
 	json    bool
 
+	compress bool
+
 	controlIndex, relationsIndex string
 
 	// releases run when the command has returned, last first.
@@ -43,6 +45,7 @@ func (a *app) generalFlags() *pflag.FlagSet {
 	flags := newFlagSet()
 	flags.StringVar(&a.url, "url", "", "the server: a host, host:port, `URL` or Cloud ID (default $ELASTICSEARCH_URL)")
 	flags.StringVar(&a.caCert, "ca-cert", "", "PEM `FILE` of the certificate authority to trust")
+	flags.BoolVar(&a.compress, "compress", false, "use gzip in both directions, for a slow network")
 	flags.StringVar(&a.thread, "thread", "thread.db", "SQLite `FILE` or postgres:// URL that holds thread and ledger")
 	flags.StringVar(&a.channel, "channel", "", "the channel's `NAME`, for operations and subscriptions")
 	flags.BoolVar(&a.mirror, "mirror", false, "make the channel one-way, from the thread to the indices")
@@ -67,6 +70,7 @@ func (a *app) connect() (*connect.Client, error) {
 		Password:   a.getenv("ELASTICSEARCH_PASSWORD"),
 		APIKey:     a.getenv("ELASTICSEARCH_API_KEY"),
 		CACertFile: a.caCert,
+		Compress:   a.compress,
 	})
 	if err != nil {
 		return nil, usageError{err}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/internal/faultproxy"
 	"github.com/esthread/esthread/internal/sharedtest"
 )
 
@@ -31,7 +32,7 @@ func TestReadPrintsLines(t *testing.T) {
 	a := `{"_index":"` + index + `","_id":"a","_source":{"n": 9007199254740993, "s":"<é>"}}` + "\n"
 	b := `{"_index":"` + index + `","_id":"b\"","_routing":"r","_source":{"n":2,"f":1.10}}` + "\n"
 	last := `{"_index":"` + index + `","_id":"c","_source":{"n":3}}` + "\n"
-	for _, flags := range [][]string{nil, {"--scroll"}, {"--page-size", "1"}, {"--query", "{}"}} {
+	for _, flags := range [][]string{nil, {"--scroll"}, {"--page-size", "1"}, {"--query", "{}"}, {"--compress"}} {
 		assert.Equal(t, []string{a, b, last}, slices.Sorted(strings.Lines(c.ok(t, append(flags, "read", index)...))), "%v", flags)
 	}
 	assert.Equal(t, last, c.ok(t, "read", index, "--query", `{"term":{"n":3}}`))
@@ -40,6 +41,15 @@ func TestReadPrintsLines(t *testing.T) {
 	assert.JSONEq(t, `{"_index":"`+index+`","_id":"c","fields":{"n":[3]}}`,
 		c.ok(t, "read", index, "--query", `{"query":{"term":{"n":3}},"_source":false,"fields":["n"]}`))
 	assert.Contains(t, c.ok(t, "read", index, "--query", `{"query":{"match":{"s":"é"}},"highlight":{"fields":{"s":{}}}}`), `"highlight":{"s":[`)
+}
+
+func TestCompressionIsOffUnlessAskedFor(t *testing.T) {
+	server, _, index := indexToRead(t)
+	for flag, encoding := range map[string]string{"--compress=false": "", "--compress": "gzip"} {
+		proxy := faultproxy.Start(t, server.URL(), nil)
+		cli{}.ok(t, "--url", proxy.URL(), flag, "indices", index)
+		assert.Equal(t, encoding, proxy.Requests()[0].Header.Get("Accept-Encoding"))
+	}
 }
 
 func TestReadNamesWhatIsWrong(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 
 // largestKeptBuffer stops one huge document from holding its memory for good.
 const largestKeptBuffer = 16 << 20
+
+// actionLine is about the size of one, without its names.
+const actionLine = 160
 
 // entry is an item in a batch, with its result so far.
 type entry struct {
@@ -86,7 +90,6 @@ func (b *batch) reset() {
 
 // hasRoom estimates the item's size; delivery holds requests to the exact limit.
 func (b *batch) hasRoom(config *Config, item *Item) bool {
-	const actionLine = 160
 	size := actionLine + len(item.Index) + len(item.ID) + len(item.Routing) + len(item.Pipeline) + len(item.Body)
 	return len(b.entries) == 0 || !b.full(config) && len(b.lines)+size <= config.BatchBytes
 }
@@ -113,6 +116,10 @@ func (b *batch) add(item *Item, fault error) {
 	if e.generatedID {
 		// A create is what a data stream takes, and a repeat of it writes nothing.
 		action, e.ID = Create, NewID()
+	}
+	if need := len(item.Body) + actionLine; cap(b.lines)-len(b.lines) < need {
+		// Left to append, a batch would grow by quarters and be copied five times over.
+		b.lines = slices.Grow(b.lines, max(need, len(b.lines)))
 	}
 	b.lines = appendActionLine(b.lines, action, e.ID, item)
 	e.body = len(b.lines)

@@ -103,7 +103,7 @@ func FuzzAnItemIDHasOneSpelling(f *testing.F) {
 }
 
 func FuzzIndicesSurviveBeingWrittenAsJSON(f *testing.F) {
-	for _, seed := range []string{`ships: starship, planets`, `”{“ships”:“starship”}, {“planets”:“planet}”`, `[{"index":"a","shape":"b"},"c*"]`, `"a:\"b\""`} {
+	for _, seed := range []string{`ships: starship, planets`, `”{“ships”:“starship”}, {“planets”:“planet}”`, `[{"index":"a","shape":"b"},"c*"]`, `"a:\"b\""`, "a:\x9c"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -111,6 +111,7 @@ func FuzzIndicesSurviveBeingWrittenAsJSON(f *testing.F) {
 		if err != nil || len(indices) == 0 {
 			return
 		}
+		require.True(t, utf8.ValidString(text), "a name would change in silence")
 		var pairs []map[string]string
 		for _, binding := range indices {
 			pairs = append(pairs, map[string]string{binding.Index: binding.Shape})

@@ -83,6 +83,9 @@ func (x Indices) Validate() error {
 		if err := CheckIndexName(strings.ReplaceAll(binding.Index, "*", "x")); err != nil {
 			return fmt.Errorf("index %q: %w", binding.Index, err)
 		}
+		if !utf8.ValidString(binding.Shape) {
+			return fmt.Errorf("index %q: its shape's name is not valid UTF-8", binding.Index)
+		}
 		shape := cmp.Or(binding.Shape, binding.Index)
 		if other, listed := shapes[binding.Index]; listed && other != shape {
 			return ShapeClash(binding.Index, other, shape)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const maxIndicesText = 64 << 10
@@ -24,6 +25,9 @@ const maxIndicesText = 64 << 10
 func ParseIndices(text string) (Indices, error) {
 	if len(text) > maxIndicesText {
 		return nil, fmt.Errorf("indices: the text has %d bytes, and the limit is %d", len(text), maxIndicesText)
+	}
+	if !utf8.ValidString(text) {
+		return nil, errors.New("indices: the text is not UTF-8")
 	}
 	listed, err := readIndices(strings.TrimFunc(text, isBlank))
 	var indices Indices

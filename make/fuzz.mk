@@ -3,6 +3,7 @@
 FUZZ ?= Fuzz
 FUZZTIME ?= 15s
 FUZZWORKERS ?= 1
+LIMITS ?= .
 
 .PHONY: fuzz test-limits
 
@@ -19,4 +20,4 @@ fuzz:
 # Input past every limit, in a process that is killed past 1.5 GiB of memory or 90 s of CPU time.
 test-limits:
 	@folder=$$(mktemp -d) && trap 'rm -r $$folder' EXIT && go test -tags limits -c -o $$folder/limits ./internal/limittest && \
-		(ulimit -d 1572864 && ulimit -t 90 && $$folder/limits -test.v -test.skip Slices)
+		(ulimit -d 1572864 && ulimit -t 90 && $$folder/limits -test.v -test.skip Slices -test.run '$(LIMITS)')

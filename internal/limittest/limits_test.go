@@ -206,6 +206,20 @@ func TestSmallInputThatWouldGrowHugeIsRefusedBeforeItDoes(t *testing.T) {
 	require.ErrorIs(t, err, eserr.ErrTooLarge)
 }
 
+func TestLinesThatEachOpenABracketAreNotReadOverAndOver(t *testing.T) {
+	var failures []string
+	for record, err := range records.Read(strings.NewReader(strings.Repeat("{\"a\":\n", 500)+"?\n{}\n"), records.ReadOptions{}) {
+		require.NoError(t, err)
+		if record.Err != nil {
+			failures = append(failures, record.Err.Error())
+		} else {
+			require.Equal(t, 502, record.Line)
+		}
+	}
+	require.Len(t, failures, 10)
+	require.Contains(t, failures[8], "skipped to the end of line 500")
+}
+
 func readEndlessReply(ctx context.Context, limit int64) error {
 	reader, err := source.NewReader(source.Config{Transport: endlessReplies{}, MaxReplyBytes: limit})
 	if err != nil {

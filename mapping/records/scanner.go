@@ -34,7 +34,15 @@ type scanner struct {
 	window
 	decoder jsontext.Decoder
 	view    lookahead
+	// reach is the offset up to which broken records have been read, and overlaps is how many of
+	// them in a row began before it.
+	reach    int64
+	overlaps int
 }
+
+// mostOverlaps bounds how often one stretch is read again. Lines that each open a bracket would
+// otherwise each be read together with thousands of those after it.
+const mostOverlaps = 8
 
 func newScanner(input io.Reader, line int, offset int64) *scanner {
 	return &scanner{window: window{input: input, line: line, offset: offset}}
@@ -139,6 +147,17 @@ func (s *scanner) topLevel() (next frame, isCollection bool) {
 // skipBroken drops a line, or all the lines of a record that is indented.
 func (s *scanner) skipBroken(err error) frame {
 	broken := frame{err: err, line: s.line}
+	if s.overlaps++; s.offset >= s.reach {
+		s.overlaps = 0
+	}
+	read := s.decoder.InputOffset()
+	s.reach = max(s.reach, s.offset+read)
+	if lastLine := s.lineAt(int(read)); s.overlaps >= mostOverlaps && lastLine > s.line {
+		s.consume(int(read))
+		s.skipLine()
+		broken.err, broken.end = skippedTo(lastLine, err), s.offset
+		return broken
+	}
 	opensObject := s.ahead[0] == '{'
 	last := s.skipLine()
 	next, place := s.peekPast(0, " \t\r\n")
@@ -148,10 +167,14 @@ func (s *scanner) skipBroken(err error) frame {
 			lastLine = s.line
 			last = cmp.Or(s.skipLine(), last)
 		}
-		broken.err = fmt.Errorf("%w (skipped to the end of line %d)", err, lastLine)
+		broken.err = skippedTo(lastLine, err)
 	}
 	broken.end = s.offset
 	return broken
+}
+
+func skippedTo(line int, err error) error {
+	return fmt.Errorf("%w (skipped to the end of line %d)", err, line)
 }
 
 // skipUnlessCollection reads a value to its end, unless it shows itself to be a FeatureCollection:

@@ -106,8 +106,12 @@ func (d *dialect) describe(call *faultproxy.Call) *faultproxy.Reply {
 			}
 		}
 		indices[i].Value = with(index.Value, "settings", settings)
-		if call.Query.Get("include_defaults") == "true" && d.release.atLeast(9, 2) && !d.release.Serverless {
-			defaults := with(member(index.Value, "defaults"), "index.mapping.exclude_source_vectors", encode("true"))
+		if call.Query.Get("include_defaults") == "true" {
+			var excludesVectors json.RawMessage
+			if d.release.atLeast(9, 2) && !d.release.Serverless {
+				excludesVectors = encode("true")
+			}
+			defaults := with(member(index.Value, "defaults"), "index.mapping.exclude_source_vectors", excludesVectors)
 			indices[i].Value = with(indices[i].Value, "defaults", defaults)
 		}
 	}

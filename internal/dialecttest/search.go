@@ -75,7 +75,9 @@ func (d *dialect) closePointInTime(call *faultproxy.Call) *faultproxy.Reply {
 
 // shardDoc stands in for _shard_doc, which OpenSearch 2 lacks and OpenSearch 3 lets tie across indices.
 // A client that echoes a hit's sort values untouched cannot tell three of them from one.
-var shardDoc = []json.RawMessage{[]byte(`"_doc"`), []byte(`"_index"`), []byte(`"_id"`)}
+var shardDoc = []json.RawMessage{
+	[]byte(`"_doc"`), []byte(`{"_index":{"unmapped_type":"keyword"}}`), []byte(`{"_id":{"unmapped_type":"keyword"}}`),
+}
 
 func (d *dialect) search(call *faultproxy.Call, at route) *faultproxy.Reply {
 	context, pit := searchContext{target: at.target}, member(call.Body, "pit", "id")

@@ -52,8 +52,8 @@ type Config struct {
 	// ControlIndex and RelationsIndex are sbe_control_index and sbe_relations_index if empty.
 	ControlIndex, RelationsIndex string
 
-	// BatchSize is how many records are held in memory and written at a time. Zero means 1000, and the
-	// most is 5000.
+	// BatchSize is how many records are held in memory and written at a time, 5000 at most. Zero means
+	// 1000, and up to 5000 while their documents come to less than 3 MiB.
 	BatchSize int
 	// Retries is the number of further tries of a request to the cluster. Zero means 5, and a negative
 	// number none.
@@ -76,6 +76,7 @@ func (c Config) resolved() engine.Config {
 		ControlIndex:   cmp.Or(c.ControlIndex, control.DefaultIndex),
 		RelationsIndex: cmp.Or(c.RelationsIndex, relations.DefaultIndex),
 		BatchSize:      cmp.Or(c.BatchSize, 1000),
+		LargestBatch:   cmp.Or(c.BatchSize, maxBatchSize),
 		Retry:          retry.Policy{Retries: max(cmp.Or(c.Retries, 5), 0), Delay: cmp.Or(c.RetryDelay, 250*time.Millisecond)},
 		Lease:          cmp.Or(c.Lease, 20*time.Second),
 		Logger:         cmp.Or(c.Logger, slog.Default()).With("channel", c.Name),

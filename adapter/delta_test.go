@@ -3,7 +3,10 @@ package adapter_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -137,4 +140,59 @@ func TestAnEditAmongARunsOwnWritesIsNotPassedOver(t *testing.T) {
 	})
 	fleet.soft().is(counts{Updated: 1, Unchanged: 1})
 	assert.Empty(t, fleet.publish().is(counts{Updated: 1, Unchanged: 1}).FullReason)
+}
+
+// fetches counts the documents that the server is asked for by id.
+func fetches(requests []faultproxy.Request) (count int) {
+	for _, request := range requests {
+		if request.Is("", "/_mget") {
+			count += strings.Count(string(request.Body), `"_id"`)
+		}
+	}
+	return count
+}
+
+func TestFindingDeletesDoesNotFetchEveryDocument(t *testing.T) {
+	w := newWorld(t)
+	const size = 1000
+	for _, index := range []string{"@ships", "@before"} {
+		w.do(http.MethodPut, "/"+index, `{"settings":{"number_of_shards":2}}`)
+		w.fill(index, size)
+	}
+	w.do(http.MethodPost, "/@before/_refresh", "")
+	fleet := w.channel("fleet", "@ships", func(config *adapter.Config) { config.BatchSize = 200 })
+	fleet.publish().is(counts{Created: size})
+	cheaply := func(run func()) {
+		t.Helper()
+		before := len(w.proxy.Requests())
+		run()
+		assert.Less(t, fetches(w.proxy.Requests()[before:]), size/5)
+	}
+	w.remove("@ships/17")
+	w.remove("@ships/900")
+	cheaply(func() { fleet.publish().is(counts{Deleted: 2, Unchanged: size - 2}) })
+	cheaply(func() { fleet.verify().is(counts{InSync: size - 2}) })
+	cheaply(func() { fleet.publish(adapter.PublishOptions{Full: true}).is(counts{Unchanged: size - 2}) })
+
+	// A document that is written again during the run leaves the count, and is no delete.
+	w.put("@ships/1", `{"n":-1}`)
+	var once sync.Once
+	w.proxy.SetHook(func(call *faultproxy.Call) {
+		if call.Is("", "/_count") {
+			once.Do(func() { w.put("@ships/1?refresh", `{"n":-2}`) })
+		}
+	})
+	cheaply(func() { fleet.publish().is(counts{Updated: 1, Unchanged: size - 3}) })
+
+	// The narrowing is only a hint. Here it comes from a twin of the index with no deletes, and points elsewhere.
+	var histograms atomic.Int32
+	w.remove("@ships/600")
+	w.proxy.SetHook(func(call *faultproxy.Call) {
+		if strings.Contains(string(call.Body), "histogram") {
+			histograms.Add(1)
+			call.Path = w.x("/@before/_search")
+		}
+	})
+	fleet.publish().is(counts{Deleted: 1, Unchanged: size - 3})
+	assert.NotZero(t, histograms.Load())
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -57,6 +58,17 @@ func (r *Reader) Changes(ctx context.Context, since, until Checkpoint) (Changes,
 		}
 	}
 	return changes, nil
+}
+
+// Later gives the partitions of whatever [Reader.CountAt] leaves out: the documents that are written
+// after the checkpoint, as far as they are searchable when they are read.
+func (c Checkpoint) Later() (partitions []Partition) {
+	for _, index := range c.data.Indices {
+		for _, shard := range index.Shards {
+			partitions = append(partitions, Partition{c.data.partition(index, shard.Shard, seqRange{After: shard.Global, Through: math.MaxInt64})})
+		}
+	}
+	return partitions
 }
 
 func (c checkpoint) partition(index indexMark, shard int, written seqRange) partition {

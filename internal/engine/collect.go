@@ -11,11 +11,13 @@ import (
 	"github.com/esthread/esthread/source"
 )
 
+const noSource = `{"_source":false}`
+
 func (w *worker) collectDocuments(ctx context.Context) error { return w.collect(ctx, w.part.Partition) }
 
 // collect unsettles the record of every document in a partition that is not as the ledger has it.
 func (w *worker) collect(ctx context.Context, partition source.Partition) error {
-	return w.eachSighting(ctx, partition, `{"_source":false}`, func(sightings []sighting) error {
+	return w.eachSighting(ctx, partition, noSource, func(sightings []sighting) error {
 		return w.unsettleSighted(ctx, only(sightings, func(seen sighting) bool { return !sameVersion(seen.row.Record, seen.document) }))
 	})
 }
@@ -34,50 +36,6 @@ func (w *worker) unsettleSighted(ctx context.Context, sightings []sighting) erro
 		row.Set(tx, record)
 	}
 	return w.writer.Commit(ctx, tx)
-}
-
-// collectDeletes finds deleted documents, which no feed reports. Every document that was ever read has
-// a record, so if the index has as many as the ledger, none is gone.
-func (w *worker) collectDeletes(ctx context.Context) error {
-	plan, _ := w.plan.index(w.part.Index)
-	index, err := w.cluster.Index(ctx, plan.Name)
-	if err != nil {
-		return err
-	}
-	tallies, err := w.store.Tallies(ctx)
-	if err != nil {
-		return err
-	}
-	counts, err := w.cluster.Reader.CountAt(ctx, plan.Checkpoint)
-	if err != nil {
-		return err
-	}
-	var fewer, more bool
-	for concrete, count := range counts {
-		known := tallies[state.Tally{Kind: state.Documents, Index: plan.Name, Generation: index.Generation(concrete)}]
-		fewer, more = fewer || count < known, more || count > known
-	}
-	if more {
-		if err := w.collectAll(ctx, plan); err != nil {
-			return err
-		}
-	}
-	if !fewer && !more {
-		return nil
-	}
-	return w.eachRowPage(ctx, w.store.ScanRows, func(rows []*state.Row) error {
-		gone, err := w.withoutDocument(ctx, pairsOf(only(rows, func(row *state.Row) bool { return row.Standing != state.Unsettled })))
-		if err != nil {
-			return err
-		}
-		tx := w.store.Begin()
-		for _, p := range gone {
-			record := p.row.Record
-			record.Standing = state.Unsettled
-			p.row.Set(tx, record)
-		}
-		return w.writer.Commit(ctx, tx)
-	})
 }
 
 // collectAll mends a ledger that lacks records, as one does that was restored in part.

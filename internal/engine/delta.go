@@ -20,6 +20,7 @@ func (w *worker) planDelta(ctx context.Context) error {
 	}
 	for i, index := range w.plan.Indices {
 		w.plan.Indices[i].Known = tallies[state.Tally{Kind: state.Bases, Index: index.Name}]
+		w.plan.Indices[i].Fingerprints = tallies[state.Tally{Kind: state.Fingerprints, Index: index.Name}]
 	}
 	if w.plan.Relations != nil {
 		w.plan.Relations.Known = tallies[state.Tally{Kind: state.LinkBases}]

@@ -47,10 +47,12 @@ type Config struct {
 	RelationsIndex string
 	IndexSettings  json.RawMessage
 
-	BatchSize int
-	Retry     retry.Policy
-	Lease     time.Duration
-	Logger    *slog.Logger
+	// BatchSize is the size of a page. A scan joins pages of small documents, up to LargestBatch.
+	BatchSize, LargestBatch int
+
+	Retry  retry.Policy
+	Lease  time.Duration
+	Logger *slog.Logger
 	// Log may be nil.
 	Log verify.Log
 }

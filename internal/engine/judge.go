@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -79,8 +80,15 @@ func (w *worker) compare(p *pair) error {
 		properties = item.Properties
 	}
 	var err error
-	if p.sides, err = compare.Parse(p.shape.Shape, source, properties); err != nil {
-		return err
+	switch {
+	case p.alone != nil && !p.fetched && p.item() == nil && p.role == state.Native:
+		p.sides = *p.alone
+	case w.request.Operation == Verify && len(p.shape.Properties) == 0 && len(source) > 0 && bytes.Equal(source, properties):
+		// With the same text on both sides and no type to fit, there is nothing to find.
+	default:
+		if p.sides, err = compare.Parse(p.shape.Shape, source, properties); err != nil {
+			return err
+		}
 	}
 	p.facts = decide.Record{
 		HasDocument: p.document() != nil, Item: p.itemState, Own: p.own, Native: p.role == state.Native,
@@ -164,7 +172,10 @@ func (p *pair) survivingMisfit() error {
 }
 
 func (w *worker) prepareWrite(p *pair) {
-	var written mapping.Object
+	if !p.decision.Action.Writes() || p.decision.Action.Deletes() {
+		return
+	}
+	written := make(mapping.Object, 0, len(p.sides.Properties))
 	for i, property := range p.sides.Properties {
 		if p.decision.Verdicts != nil && !p.decision.Verdicts[i].Write {
 			continue
@@ -209,8 +220,9 @@ func (p *pair) writeInto(item *mapping.Item, written mapping.Object) {
 
 // patched replaces, removes and adds members, and keeps every other one as it was written.
 func patched(object, changes mapping.Object) mapping.Object {
-	if len(object) == 0 {
-		return only(changes, func(member mapping.Member) bool { return member.Value != nil })
+	removed := func(member mapping.Member) bool { return member.Value == nil }
+	if len(object) == 0 && !slices.ContainsFunc(changes, removed) {
+		return changes
 	}
 	result, positions := slices.Clone(object), make(map[string]int, len(object))
 	for i, member := range object {
@@ -223,7 +235,7 @@ func patched(object, changes mapping.Object) mapping.Object {
 			result = append(result, change)
 		}
 	}
-	return slices.DeleteFunc(result, func(member mapping.Member) bool { return member.Value == nil })
+	return slices.DeleteFunc(result, removed)
 }
 
 // needsFreshDocument reports whether a scan's document is not good enough to act on. A scan can trail

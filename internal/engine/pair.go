@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/compare"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
@@ -30,7 +31,9 @@ type pair struct {
 	// documents is a scan's single document until fetched is set, and then all that a get found.
 	documents []cluster.Document
 	fetched   bool
-	hidden    bool
+	// alone is that of the scan's document.
+	alone  *compare.Sides
+	hidden bool
 	// unreadable says that a get failed, so that nothing was learned of the document.
 	unreadable bool
 	control    controlEntry

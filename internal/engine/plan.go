@@ -43,6 +43,8 @@ type IndexPlan struct {
 	Missing bool
 	// Known is the number of records with a base.
 	Known int64
+	// Fingerprints is the sum of those of all its records.
+	Fingerprints int64
 	// Checkpoint is the index's state at the start, and Changes what a delta run has to read to get there.
 	Checkpoint source.Checkpoint
 	Changes    []source.Partition

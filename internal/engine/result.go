@@ -77,6 +77,8 @@ type Result struct {
 	Settled, SettledLinks int64
 	// Created lists the indices that the run made, or would make.
 	Created []string
+	// Met adds up, by index, the fingerprints of the records whose documents a scan saw in their place.
+	Met map[string]int64
 	// Written counts the writes to the cluster. It may be too low, never too high.
 	Written cluster.Writes
 	// FeedCursor is how far the thread's feed was read.
@@ -88,7 +90,7 @@ func (r Result) Plus(o Result) Result {
 	r.Records, r.Links = r.Records.plus(o.Records), r.Links.plus(o.Links)
 	r.Warnings, r.Failures = withMessages(r.Warnings, o.Warnings...), withMessages(r.Failures, o.Failures...)
 	r.Doomed, r.Adopted = sumByIndex(r.Doomed, o.Doomed), sumByIndex(r.Adopted, o.Adopted)
-	r.Written = sumByIndex(r.Written, o.Written)
+	r.Met, r.Written = sumByIndex(r.Met, o.Met), sumByIndex(r.Written, o.Written)
 	r.Settled, r.SettledLinks = r.Settled+o.Settled, r.SettledLinks+o.SettledLinks
 	r.Created = slices.Concat(r.Created, o.Created)
 	if o.FeedCursor != "" {

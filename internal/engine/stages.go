@@ -12,12 +12,12 @@ type Stage string
 
 // The stages of a full run, which between them meet every record.
 const (
-	// SweepLedger takes the known records whose document is gone.
-	SweepLedger Stage = "ledger"
 	// SweepThread takes the items that have no record.
 	SweepThread Stage = "thread"
 	// SweepIndex takes the documents.
 	SweepIndex Stage = "documents"
+	// SweepLedger takes the known records whose document is gone.
+	SweepLedger Stage = "ledger"
 	// GivenItems takes the items that the run is limited to, instead of those three.
 	GivenItems Stage = "given items"
 
@@ -54,7 +54,7 @@ const (
 
 // Stages lists the run's stages in order.
 func (p *Plan) Stages() []Stage {
-	records := []Stage{SweepLedger, SweepThread, SweepIndex}
+	records := []Stage{SweepThread, SweepIndex, SweepLedger}
 	links := []Stage{SweepEntryRows, SweepEntries, SweepLinkRows, SweepLinks, DeleteLinks}
 	switch {
 	case p.Request.Operation == Reset:
@@ -112,6 +112,8 @@ func (e *Engine) Parts(ctx context.Context, plan *Plan, stage Stage, total Resul
 			add(index.Name, partitions...)
 		case stage == CollectDocuments:
 			add(index.Name, index.Changes...)
+		case stage == SweepLedger && index.Checkpoint.Unavailable() == "" && total.Met[index.Name] == index.Fingerprints:
+			// A scan of the freshly refreshed index has met every record.
 		case stage == CollectDeletes && len(index.Changes) == 0:
 		case stage == SweepEntryRows && !plan.Request.writes():
 		case (stage == DeleteRecords || stage == DeleteLinks) && (total.Doomed[index.Name] == 0 || !plan.Request.writes()):

@@ -14,7 +14,7 @@ import (
 func (w *worker) sweepLedger(ctx context.Context) error {
 	return w.eachRowPage(ctx, w.store.ScanRows, func(rows []*state.Row) error {
 		pairs := pairsOf(only(rows, func(row *state.Row) bool {
-			// A run that changes nothing could not clear such a record out of the way of the next stage.
+			// Any other record says nothing of its document, and is only cleared away.
 			return !w.visited(row.Run) && (w.writer != nil || row.Role == state.Native || row.Role == state.Copy)
 		}))
 		gone, err := w.withoutDocument(ctx, pairs)
@@ -99,9 +99,12 @@ func (w *worker) sweepIndex(ctx context.Context) error {
 			if w.visited(row.Run) && (row.Place == place || slices.Contains(row.Twins, place)) {
 				continue
 			}
+			if row.Exists() && !w.visited(row.Run) && row.Present && row.Place == place {
+				w.result.Met[index.Name] += state.Fingerprint(row.Locator)
+			}
 			p := byRow[row]
 			if p == nil {
-				p = &pair{row: row, index: index, documents: []cluster.Document{seen.document}}
+				p = &pair{row: row, index: index, documents: []cluster.Document{seen.document}, alone: seen.alone}
 				pairs, byRow[row] = append(pairs, p), p
 			}
 			p.sighted = append(p.sighted, place)

@@ -8,11 +8,9 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/mapping"
-	"github.com/esthread/esthread/source"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -179,56 +177,11 @@ func (w *worker) eachListing(ctx context.Context, visit func(thread.PageRequest)
 	}
 }
 
-// sighting is a document as a scan saw it, which may be out of date, with its record.
-type sighting struct {
-	row      *state.Row
-	document cluster.Document
-}
-
-func (w *worker) sightings(ctx context.Context, index *cluster.Index, hits []source.Hit) ([]sighting, error) {
-	locators := make([]mapping.Locator, len(hits))
-	for i, hit := range hits {
-		locators[i] = mapping.Locator{Index: index.Name, ID: hit.ID}
-	}
-	rows, err := w.store.Rows(ctx, locators)
-	sightings := make([]sighting, len(rows))
-	for i, row := range rows {
-		sightings[i] = sighting{row: row, document: index.FromHit(hits[i])}
-	}
-	return sightings, err
-}
-
-// eachSighting visits the rest of a partition.
-func (w *worker) eachSighting(ctx context.Context, partition source.Partition, body string, visit func([]sighting) error) error {
-	index, err := w.cluster.Index(ctx, w.part.Index)
-	if err != nil {
-		return err
-	}
-	request := source.Request{Indices: []string{index.Name}, Body: []byte(body)}
-	for page, err := range w.cluster.Reader.Pages(ctx, request, partition, w.cursor.Hits) {
-		if err != nil {
-			return err
-		}
-		sightings, err := w.sightings(ctx, index, page.Hits)
-		if err != nil {
-			return err
-		}
-		if err := visit(sightings); err != nil {
-			return err
-		}
-		w.cursor.Hits = page.Cursor
-		if err := w.advance(ctx, w.cursor.Key); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // lookUp asks the thread for items, and checks that it answers as it must.
 func (w *worker) lookUp(ctx context.Context, ids []string) (map[string]thread.Lookup, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	found := make(map[string]thread.Lookup, len(ids))
-	for chunk := range slices.Chunk(ids, w.BatchSize) {
+	for chunk := range slices.Chunk(ids, w.LargestBatch) {
 		lookups, err := w.Reader.Get(ctx, chunk)
 		if err = answered("get items", len(chunk), len(lookups), err); err != nil {
 			return nil, err

@@ -207,7 +207,11 @@ func (r *Row) replace(tx *Tx, record Record, raw []byte) {
 	prefix := tx.store.prefix
 	tx.swap(prefix+keysRecord+r.name, r.raw, raw)
 	tx.flag(prefix+keysUnsettled+r.name, r.Exists() && r.Standing == Unsettled, raw != nil && record.Standing == Unsettled)
-	tx.tallies.count(r.Record, -1)
-	tx.tallies.count(record, 1)
+	if r.Exists() {
+		tx.tallies.count(r.Record, -1)
+	}
+	if raw != nil {
+		tx.tallies.count(record, 1)
+	}
 	tx.committed = append(tx.committed, func() { r.Record, r.raw = record, raw })
 }

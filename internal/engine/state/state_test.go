@@ -118,7 +118,7 @@ func TestKeysAndValues(t *testing.T) {
 		prefix + "v/47e654067a387b7300e4e0af192aac5f": "\x01",
 		prefix + "m/documents+0":                      "\x01" + `{"documents":[` + documentJSON + `],"links":[` + linkJSON + `]}`,
 		prefix + "n/part/documents+0": "\x01" + `[{"kind":"bases","index":"ships","count":1},{"kind":"documents","index":"ships","generation":"2","count":1},` +
-			`{"kind":"documents","index":"ships","generation":"3","count":1},{"kind":"linkBases","count":1}]`,
+			`{"kind":"documents","index":"ships","generation":"3","count":1},{"kind":"fingerprints","index":"ships","count":4857457396721577812},{"kind":"linkBases","count":1}]`,
 		prefix + "r/ships/x%2F%C3%A9": string(encodeRecord(record)),
 		prefix + "u/ships/x%2F%C3%A9": "\x01",
 	}, contents(t, ledger))

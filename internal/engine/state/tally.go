@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/mapping"
 )
 
 // TallyKind is something that the ledger keeps count of, so that a run need not scan for it.
@@ -21,6 +22,8 @@ const (
 	Bases TallyKind = "bases"
 	// Settled counts an index's records that are in sync.
 	Settled TallyKind = "settled"
+	// Fingerprints adds up the [Fingerprint] of each of an index's records, and wraps around.
+	Fingerprints TallyKind = "fingerprints"
 	// LinkBases and SettledLinks count the same of links.
 	LinkBases    TallyKind = "linkBases"
 	SettledLinks TallyKind = "settledLinks"
@@ -36,8 +39,12 @@ type Tally struct {
 // Tallies holds counts, or changes to them.
 type Tallies map[Tally]int64
 
+// Fingerprint stands for a record in a sum. Two sets of records with the same sum are the same set.
+func Fingerprint(document mapping.Locator) int64 { return int64(digest.Bytes([]byte(document.ID))) }
+
 func (t Tallies) count(record Record, sign int64) {
 	index := record.Locator.Index
+	t[Tally{Kind: Fingerprints, Index: index}] += sign * Fingerprint(record.Locator)
 	for _, place := range record.Places() {
 		t[Tally{Kind: Documents, Index: index, Generation: place.Generation}] += sign
 	}

@@ -44,7 +44,15 @@ type partitionRead struct {
 
 	cursor    cursor
 	restarted bool
-	delivered int64
+	// passed counts the documents up to the cursor.
+	delivered, passed int64
+
+	// noting says that the shard is read in storage order, with its delivered hits in seen. Afterwards,
+	// unmet counts those of them that lie ahead.
+	noting bool
+	seen   seen
+	unmet  int64
+
 	// size is the next page's, and sizeLimit the largest that may be asked for.
 	size, sizeLimit int
 	lastBytes       int
@@ -80,7 +88,14 @@ func (r *Reader) newPartitionRead(request Request, p partition, from cursor) (*p
 
 // bySeqNo reports whether hits come in the order of their sequence numbers, which outlives a context.
 func (r *partitionRead) bySeqNo() bool {
-	return r.partition.Shard != nil && !r.partition.NoSeqNo && (r.cursor.After != nil || !r.useScroll && !r.search.storageOrder)
+	return r.partition.Shard != nil && !r.partition.NoSeqNo && (r.cursor.After != nil || !r.useScroll && !r.search.storageOrder && !r.noting)
+}
+
+// withoutCursors is for a caller that wants each document exactly once, and will not resume.
+func (r *partitionRead) withoutCursors() {
+	r.exactlyOnce = true
+	// Changes are few and scattered, so storage order gains them nothing.
+	r.noting = r.bySeqNo() && r.partition.Range == nil
 }
 
 // body is what all pages of a context ask for.
@@ -131,6 +146,9 @@ func (r *partitionRead) fetch(ctx context.Context) (hits.Page, error) {
 		}
 	}
 	page, err := r.pager.fetch(ctx, r.size)
+	if err == nil && r.total < 0 && r.noting && page.Aggregations != nil && !historyFits(page.Aggregations) {
+		return hits.Page{}, errLongHistory
+	}
 	if err == nil && r.total < 0 {
 		// Asked after the context is open, so that the answer holds for what is read.
 		if err = r.confirm(ctx, r.partition); err != nil {
@@ -159,9 +177,8 @@ func (r *partitionRead) open(ctx context.Context) error {
 	}
 	// An update moves a document past the cursor, where it would be read again.
 	unchanged, err := pit.count(ctx, r.body(seqRange{After: -1, Through: *r.cursor.After}.filter()))
-	if err == nil && unchanged != r.delivered {
-		return fmt.Errorf("%s: %w: the server lost the search context, and the %d documents read until then are now %d, so some could come twice",
-			r.operation, eserr.ErrIndexChanged, r.delivered, unchanged)
+	if err == nil && unchanged != r.passed {
+		return r.changedSinceRead(max(r.passed-unchanged, unchanged-r.passed))
 	}
 	return err
 }
@@ -180,11 +197,16 @@ func (r *partitionRead) adapt(ctx context.Context, err error) bool {
 		// Rights on an alias alone allow a scroll through it, but no point in time.
 		r.logger.InfoContext(ctx, "a point in time is not allowed, so the read scrolls", "partition", r.partition.String())
 		r.release(ctx)
-		r.useScroll = true
+		r.useScroll, r.noting = true, false
+	case errors.Is(err, errLongHistory):
+		r.release(ctx)
+		r.stopNoting()
 	case contextLost(err) && r.canReopen():
 		used := r.fetched > 0
 		r.release(ctx)
-		r.fetched = 0
+		if r.fetched = 0; r.noting && r.delivered > 0 {
+			r.stopNoting()
+		}
 		return used
 	default:
 		return false
@@ -192,7 +214,9 @@ func (r *partitionRead) adapt(ctx context.Context, err error) bool {
 	return true
 }
 
-func (r *partitionRead) canReopen() bool { return r.delivered == 0 || r.bySeqNo() && !r.useScroll }
+func (r *partitionRead) canReopen() bool {
+	return r.delivered == 0 || r.noting || r.bySeqNo() && !r.useScroll
+}
 
 func (r *partitionRead) transient(err error) bool {
 	if contextLost(err) {
@@ -227,48 +251,6 @@ func (r *partitionRead) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("%w: a scroll cannot repeat a lost page: %w", eserr.ErrIncomplete, err)
 	}
 	return err
-}
-
-// account checks a page against the total, and moves the cursor past it.
-func (r *partitionRead) account(page hits.Page) (Page, error) {
-	if r.total < 0 {
-		if r.total = page.Total; r.total < 0 {
-			return Page{}, wire.Malformed(r.operation, errors.New("it has no total"))
-		}
-	}
-	r.fetched += int64(len(page.Docs))
-	if r.fetched > r.total || len(page.Docs) == 0 && r.fetched < r.total {
-		return Page{}, fmt.Errorf("%s: %w: the server counted %d documents and sent %d", r.operation, eserr.ErrIncomplete, r.total, r.fetched)
-	}
-	result := Page{Hits: make([]Hit, len(page.Docs)), Restarted: r.restarted}
-	bySeqNo, after := r.bySeqNo(), int64(-1)
-	if r.cursor.After != nil {
-		after = *r.cursor.After
-	}
-	for i := range page.Docs {
-		doc := &page.Docs[i]
-		if doc.Source == nil && r.search.wantsSource {
-			return Page{}, fmt.Errorf("%s: %w", r.operation, hits.NoSource(*doc))
-		}
-		if bySeqNo && doc.SeqNo <= after {
-			return Page{}, fmt.Errorf("%s: %w: document %q is out of order, with sequence number %d after %d",
-				r.operation, eserr.ErrIncomplete, doc.ID, doc.SeqNo, after)
-		}
-		after = doc.SeqNo
-		result.Hits[i] = Hit{
-			Index: doc.Index, ID: doc.ID, Routing: doc.Routing, Source: doc.Source,
-			SeqNo: doc.SeqNo, PrimaryTerm: doc.PrimaryTerm, Fields: doc.Fields, Highlight: doc.Highlight,
-		}
-	}
-	if bySeqNo {
-		r.cursor.After = &after
-	}
-	r.cursor.Done = r.fetched == r.total
-	r.delivered += int64(len(page.Docs))
-	r.restarted, r.docs, r.lastBytes = false, page.Docs, page.Bytes
-	r.size = min(max(pageBytes*len(page.Docs)/page.Bytes, 1), r.sizeLimit)
-	result.Cursor = Cursor{r.cursor}
-	return result, nil
 }
 
 // buffer has room for a page like the last. Each page gets its own, because its hits point into it.

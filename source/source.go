@@ -81,7 +81,7 @@ func (s *source[T]) readPartition(ctx context.Context, reader *Reader, request R
 	if err := ctx.Err(); err != nil {
 		return fmt.Errorf("%s: %w", read.operation, err)
 	}
-	read.exactlyOnce = true
+	read.withoutCursors()
 	for page, err := range read.pages(ctx) {
 		if err != nil {
 			return err

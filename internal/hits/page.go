@@ -20,6 +20,8 @@ type Page struct {
 	// Total is the exact number of matches, or -1 if the server did not count them all.
 	Total int64
 	Docs  []Doc
+	// Aggregations is that member of the reply, or nil.
+	Aggregations json.RawMessage
 	// Bytes is the size of the reply.
 	Bytes int
 }
@@ -43,6 +45,9 @@ func ScanPage(operation string, body []byte, docs []Doc) (Page, error) {
 			return err
 		case "_shards":
 			return decode(s, &page.Shards)
+		case "aggregations":
+			page.Aggregations, err = s.Raw()
+			return err
 		case "hits":
 			listed, err = page.scanHits(s)
 			return err

@@ -14,7 +14,12 @@ import (
 	"github.com/esthread/esthread/sink"
 )
 
-const maxChunkSize = 10_000
+const (
+	maxChunkSize = 10_000
+	// loneChunks is how many chunks of a sweep go alone. More than that is a backlog, which small
+	// requests would drain slowly.
+	loneChunks = 10
+)
 
 // JobConfig holds a job's settings. Logs and Sink.Transport are required.
 type JobConfig struct {
@@ -24,7 +29,8 @@ type JobConfig struct {
 	Sink sink.Config
 	// Interval is the time between sweeps. Zero means 30 seconds.
 	Interval time.Duration
-	// ChunkSize is the number of entities that are handled together. Zero means 100.
+	// ChunkSize is the number of entities that are handled together. Zero means 100. After a sweep's
+	// first ten chunks, as many go together as fit in Sink.BatchItems, up to 1000 entities.
 	ChunkSize int
 	// Logger is told of parked entries, and of failures in the background. Nil means slog's default.
 	Logger *slog.Logger
@@ -47,6 +53,8 @@ type feeder struct {
 	timeout            time.Duration
 	logger             *slog.Logger
 	chunkSize, workers int
+	// backlogSize is the number of entities in the chunks that go together.
+	backlogSize int
 
 	// turn is held for a sweep, and passes on the entity after which the last one broke off.
 	turn chan string
@@ -85,6 +93,7 @@ func NewJob(config JobConfig) (*Job, error) {
 			logger:    cmp.Or(config.Logger, slog.Default()).With("log", log.Name()),
 			chunkSize: cmp.Or(config.ChunkSize, 100), workers: workers, turn: make(chan string, 1),
 		}
+		f.backlogSize = max(min(settings.BatchItems, pageSize)/f.chunkSize, 1) * f.chunkSize
 		f.turn <- ""
 		job.feeders = append(job.feeders, f)
 	}
@@ -184,12 +193,15 @@ func (f *feeder) sweepAfter(ctx context.Context, after string) (brokeOffAt strin
 		return !stalled
 	}
 	slots := make(chan struct{}, f.workers)
-	for {
+	for size, listed := f.chunkSize, 0; ; listed++ {
+		if listed == loneChunks {
+			size = f.backlogSize
+		}
 		if slots <- struct{}{}; !note(false, nil) {
 			brokeOffAt = after
 			break
 		}
-		chunk, failure := f.config.Store.Entities(ctx, f.Name(), after, f.chunkSize)
+		chunk, failure := f.config.Store.Entities(ctx, f.Name(), after, size)
 		if note(false, f.failure("list", failure)); failure != nil || len(chunk) == 0 {
 			break
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -113,6 +114,16 @@ func TestSweepGoesInChunksOf100Entities(t *testing.T) {
 	assert.ElementsMatch(t, []int{101, 100, 50}, server.taken)
 }
 
+func TestTheChunksOfABacklogShareRequests(t *testing.T) {
+	log, _, db := stubLog(t)
+	commit(t, db, log, manyEntities(45)...)
+	server := new(stubServer)
+	config := server.config()
+	config.BatchItems = 11
+	require.NoError(t, newJob(t, commitlog.JobConfig{Logs: []*commitlog.Log{log}, Sink: config, ChunkSize: 2}).Sweep(t.Context()))
+	assert.ElementsMatch(t, append(slices.Repeat([]int{2}, 10), 10, 10, 5), server.taken)
+}
+
 func TestSweepBreaksOffButStarvesNobody(t *testing.T) {
 	log, _, db := stubLog(t)
 	commit(t, db, log, manyEntities(20)...)
@@ -125,7 +136,7 @@ func TestSweepBreaksOffButStarvesNobody(t *testing.T) {
 	assert.Equal(t, 1, server.refusals)
 	assert.Empty(t, server.taken)
 	require.Error(t, job.Sweep(t.Context()))
-	assert.Len(t, server.taken, 19)
+	assert.Equal(t, append(slices.Repeat([]int{1}, 10), 9), server.taken)
 }
 
 func TestNonsenseSettingsAreRefused(t *testing.T) {

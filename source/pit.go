@@ -89,9 +89,9 @@ func openPointInTime(ctx context.Context, read *partitionRead, body object) (*po
 func (p *pointInTime) fetch(ctx context.Context, size int) (hits.Page, error) {
 	p.body["size"] = strconv.AppendInt(nil, int64(size+len(p.ties)), 10)
 	p.body["track_total_hits"] = strconv.AppendBool(nil, p.after == nil)
-	delete(p.body, "aggregations")
+	delete(p.body, "aggs")
 	if p.after == nil && p.read.noting {
-		p.body["aggregations"] = json.RawMessage(askLastSeqNo)
+		p.body["aggs"] = json.RawMessage(askLastSeqNo)
 	}
 	if p.after != nil {
 		after, err := p.searchAfter()

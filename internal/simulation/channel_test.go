@@ -103,14 +103,23 @@ func (c *channel) homes(s sides, itemID string) []mapping.Locator {
 	}
 	var homes []mapping.Locator
 	for _, name := range s.items[itemID].Shapes {
-		for index, shape := range c.shapes {
-			if shape.name == name {
-				homes = append(homes, mapping.Locator{Index: index, ID: itemID})
-			}
-		}
+		homes = append(homes, mapping.Locator{Index: c.indexFor(name), ID: itemID})
 	}
 	return homes
 }
+
+// indexFor gives the first index of a shape, which takes its copies.
+func (c *channel) indexFor(shapeName string) (first string) {
+	for index, shape := range c.shapes {
+		if shape.name == shapeName && (first == "" || index < first) {
+			first = index
+		}
+	}
+	return first
+}
+
+// ignores reports a native document's place in an index that is not listed.
+func (c *channel) ignores(at mapping.Locator) bool { return isNativeID(at.ID) && !c.listed[at.Index] }
 
 // live reports whether the record has an item that wants a document there.
 func (c *channel) live(s sides, r record) bool { return slices.Contains(c.homes(s, r.itemID), r.at) }
@@ -167,7 +176,7 @@ func (c *channel) named(s sides) map[mapping.Link][]mapping.Locator {
 // whole reports whether an item is seen here and has all of its documents.
 func (c *channel) whole(s sides, itemID string) bool {
 	homes := c.homes(s, itemID)
-	return len(homes) > 0 && !slices.ContainsFunc(homes, func(at mapping.Locator) bool { return s.documents[at] == nil || s.pending(at) })
+	return len(homes) > 0 && !slices.ContainsFunc(homes, func(at mapping.Locator) bool { return s.documents[at] == nil || s.pending(at) || c.ignores(at) })
 }
 
 // anchored reports whether no end of a link is missing, on either side or in any of its entries.

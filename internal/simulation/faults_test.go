@@ -27,6 +27,8 @@ const (
 	// lose fails the call, and mute carries it out and loses the answer.
 	lose = "lose"
 	mute = "mute"
+	// tear carries out only the first change of a batch, and loses the answer.
+	tear = "tear"
 	// repeat carries it out twice, with the history's other steps in between, and gives the second answer.
 	repeat = "repeat"
 	// race lets the other steps happen just before the call, and pause does so after the lease has run out.
@@ -35,7 +37,7 @@ const (
 )
 
 var (
-	faultKinds = []string{crash, lose, mute, repeat, race, pause}
+	faultKinds = []string{crash, lose, mute, tear, repeat, race, pause}
 	errFault   = errors.New("a simulated fault")
 )
 
@@ -61,6 +63,8 @@ var (
 	readsHost    = []string{"call"}
 	writesThread = []string{"call", "write", "data"}
 	writesHost   = []string{"call", "write"}
+	// recordsData is the first write to the ledger after one to a document or an item.
+	recordsData = []string{"call", "write", "base"}
 )
 
 // gate is all that one run can reach: the server, the thread, the ledger and the log.
@@ -74,9 +78,9 @@ type gate struct {
 	kill      context.CancelFunc
 
 	// turn lets one call through at a time. Unlike a mutex, waiting for it lets simulated time pass.
-	turn    chan struct{}
-	calls   map[string]int
-	crashed bool
+	turn          chan struct{}
+	calls         map[string]int
+	crashed, torn bool
 }
 
 func (g *gate) pass(classes []string, what string, call func()) error {
@@ -116,8 +120,10 @@ func (g *gate) strike(kind string, call func()) error {
 		return errFault
 	case lose:
 		return errFault
-	case mute:
+	case mute, tear:
+		g.torn = kind == tear
 		call()
+		g.torn = false
 		return errFault
 	case repeat:
 		call()
@@ -176,6 +182,11 @@ func (g *gate) Perform(request *http.Request) (*http.Response, error) {
 	}
 	what := request.Method + " " + request.URL.Path + " " + string(bytes.TrimSpace(body))
 	return through(request.Context(), g, classes, what, func(context.Context) (*http.Response, error) {
+		if lines := bytes.SplitAfter(body, []byte("\n")); g.torn && request.URL.Path == "/_bulk" {
+			if body = lines[0]; !bytes.HasPrefix(body, []byte(`{"delete"`)) {
+				body = slices.Concat(body, lines[1])
+			}
+		}
 		status, reply := g.world.send(g.account, request.Method, target, body)
 		return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(reply))}, nil
 	})
@@ -204,7 +215,11 @@ func (g *gate) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool, e
 			changes = append(changes, fmt.Sprintf("%s=%q", swap.Key, swap.New))
 		}
 	}
-	return through(ctx, g, writesHost, "swap "+strings.Join(changes, " "), func(ctx context.Context) (bool, error) {
+	classes := writesHost
+	if len(g.account.unrecorded) > 0 {
+		classes = recordsData
+	}
+	return through(ctx, g, classes, "swap "+strings.Join(changes, " "), func(ctx context.Context) (bool, error) {
 		g.account.unrecorded = nil
 		return g.ledger.CompareAndSwap(ctx, swaps)
 	})
@@ -245,6 +260,9 @@ func (g *gate) Changes(ctx context.Context, request thread.ChangesRequest) (thre
 
 func (g *gate) Apply(ctx context.Context, request thread.ApplyRequest) ([]thread.Result, error) {
 	results, err := through(ctx, g, writesThread, g.describe("apply", request), func(context.Context) (results []thread.Result, err error) {
+		if g.torn {
+			request.Changes = request.Changes[:1]
+		}
 		g.world.changeThread(g.account, func(ctx context.Context) { results, err = g.view.Apply(ctx, request) })
 		return results, err
 	})
@@ -264,6 +282,9 @@ func (g *gate) GetLinks(ctx context.Context, links []mapping.Link) ([]thread.Sta
 
 func (g *gate) ApplyLinks(ctx context.Context, request thread.ApplyLinksRequest) ([]thread.Result, error) {
 	return through(ctx, g, writesThread, g.describe("apply links", request), func(context.Context) (results []thread.Result, err error) {
+		if g.torn {
+			request.Changes = request.Changes[:1]
+		}
 		g.world.changeThread(g.account, func(ctx context.Context) { results, err = g.view.ApplyLinks(ctx, request) })
 		return results, err
 	})

@@ -21,6 +21,7 @@ type generator struct {
 	faultKinds []string
 	// focus is the item that the last step was about.
 	focus  string
+	last string
 	serial int
 }
 
@@ -64,7 +65,7 @@ func (g *generator) maybe(percent int, word string) string {
 
 func (g *generator) setup() string {
 	return fmt.Sprintf("setup batch=%d shards=%d", pick(g, 1, 2, 3, 100), pick(g, 1, 1, 2, 3)) + g.maybe(50, "shared") +
-		g.maybe(15, "blank") + g.maybe(15, "trailing") + g.maybe(10, "feedless") + g.maybe(15, "versionless")
+		g.maybe(15, "blank") + g.maybe(15, "trailing") + g.maybe(10, "feedless") + g.maybe(15, "versionless") + g.maybe(20, "second")
 }
 
 // opening gives the channels something to share.
@@ -76,8 +77,8 @@ func (g *generator) opening() []string {
 	for range g.IntN(4) {
 		steps = append(steps, fmt.Sprintf("subscribe %s %s", pick(g, "a", "b", "b", "b", "m"), g.shape()))
 	}
-	if g.chance(3) {
-		steps = append(steps, "fill @a-ship y="+g.value("y"))
+	if g.chance(2) {
+		return append(steps, "fill @a-ship y="+g.value("y"), "publish a", g.faulty("refresh m"), "recreate @a-ship empty")
 	}
 	if g.chance(75) {
 		steps = append(steps, "publish a", "refresh a", "refresh b")
@@ -85,7 +86,34 @@ func (g *generator) opening() []string {
 	return steps
 }
 
+// next often follows an edit with a run that has to act on it, and a fault with an edit to what it struck.
 func (g *generator) next() string {
+	verb, _, _ := strings.Cut(g.last, " ")
+	switch carrier := carriers[verb]; {
+	case carrier != nil && g.chance(40):
+		c := g.channel()
+		g.last = g.faulty(g.runOf(c, pick(g, carrier...)))
+	case strings.Contains(g.last, "=base:") && g.chance(70):
+		g.last = pick(g, g.editDocument, g.editItem, g.deleteDocument, g.deleteItem)()
+	default:
+		g.last = ""
+	}
+	if g.last == "" {
+		g.last = g.anyStep()
+	}
+	return g.last
+}
+
+// carriers gives the operations that take each kind of edit to the other side.
+var carriers = map[string][]string{
+	"doc": {publish}, "delete-doc": {publish, publish, hardRefresh}, "entry": {publish}, "delete-entries": {publish, publish, hardRefresh},
+	"born": refreshes, "item": refreshes, "delete-item": refreshes, "link": refreshes, "unlink": refreshes,
+	"subscribe": refreshes, "unsubscribe": {reset, hardRefresh},
+}
+
+var refreshes = []string{softRefresh, hardRefresh}
+
+func (g *generator) anyStep() string {
 	switch roll := g.IntN(100); {
 	case roll < 2:
 		return "lose-ledger " + g.channel().name
@@ -93,7 +121,9 @@ func (g *generator) next() string {
 		return g.indexStep()
 	case roll < 6:
 		return "settle"
-	case roll < 45:
+	case roll < 12 && g.world.setup.has("second"):
+		return pick(g, "list", "unlist", "widen "+g.channel().name, "narrow "+g.channel().name)
+	case roll < 36:
 		return g.faulty(g.run(g.channel()))
 	}
 	return g.edit()
@@ -127,7 +157,10 @@ func (g *generator) channel() *channel {
 }
 
 func (g *generator) run(c *channel) string {
-	kind := pick(g, publish, publish, publish, publish, softRefresh, softRefresh, softRefresh, hardRefresh, hardRefresh, reset, verifying)
+	return g.runOf(c, pick(g, publish, publish, publish, publish, softRefresh, softRefresh, softRefresh, hardRefresh, hardRefresh, reset, verifying))
+}
+
+func (g *generator) runOf(c *channel, kind string) string {
 	if c.mirror && kind != verifying {
 		kind = hardRefresh
 	}
@@ -153,11 +186,13 @@ func (g *generator) faulty(run string) string {
 	}
 	meanwhile := ""
 	for _, kind := range kinds {
-		class := pick(g, "call", "write", "write", "data")
+		class := pick(g, "call", "write", "write", "data", "base", "base")
 		if kind == race {
 			class = pick(g, "call", "data")
+		} else if kind == tear {
+			class = "data"
 		}
-		most := map[string]int{"call": max(g.world.calls["call"], 30), "write": max(g.world.calls["write"], 8), "data": pick(g, 1, 3)}
+		most := map[string]int{"call": max(g.world.calls["call"], 30), "write": max(g.world.calls["write"], 8), "data": pick(g, 1, 3), "base": pick(g, 1, 1, 2)}
 		run += fmt.Sprintf(" %s=%s:%d", kind, class, 1+g.IntN(most[class]))
 		if kind == race || kind == pause || kind == repeat && g.chance(50) {
 			for range 1 + g.IntN(2) {
@@ -168,6 +203,9 @@ func (g *generator) faulty(run string) string {
 			meanwhile += " | " + g.run(g.world.channel(strings.Fields(run)[1]))
 		} else if kind == race && g.chance(20) {
 			meanwhile += " | " + g.run(g.channel())
+		} else if kind == race && strings.HasPrefix(run, publish) && g.chance(20) {
+			// Not under a refresh: no condition of the server's tells a new index from the old one.
+			meanwhile += " | " + g.indexStep()
 		}
 	}
 	return run + meanwhile
@@ -215,9 +253,10 @@ func (g *generator) channelOf(at mapping.Locator) *channel {
 }
 
 func (g *generator) index(c *channel) string {
-	name := g.shape()
-	indices := keysOf(c.shapes)
-	return indices[slices.IndexFunc(indices, func(index string) bool { return c.shapes[index].name == name })]
+	if c.covers(mapping.Locator{Index: "@a-ship2"}) && g.chance(40) {
+		return "@a-ship2"
+	}
+	return c.indexFor(g.shape())
 }
 
 func (g *generator) document() (r record, found bool) {

@@ -34,6 +34,8 @@ type result struct {
 	tally   tally
 	// states has the sides after each step.
 	states []sides
+// writes has the number of writes that each step made as a run.
+writes []int
 }
 
 // play takes steps from next until it gives "", and stops at the first violation.
@@ -45,7 +47,9 @@ func play(prefix, setup string, server esapi.Transport, next func(*world) string
 	r := result{history: history{setup}, tally: w.oracle.tally}
 	for step := next(w); step != ""; step = next(w) {
 		r.history = append(r.history, step)
+		writesBefore := w.oracle.tally[writeCalls]
 		w.step(strings.ReplaceAll(step, "@", prefix))
+		r.writes = append(r.writes, w.oracle.tally[writeCalls]-writesBefore)
 		if r.states = append(r.states, w.now.clone()); w.oracle.broken != nil {
 			break
 		}
@@ -135,7 +139,7 @@ func simplifications(step string) (simpler []string) {
 	for i := 1; i < len(parts); i++ {
 		simpler = append(simpler, strings.Join(slices.Delete(slices.Clone(parts), i, i+1), " | "))
 	}
-	flags := words{"shared", "blank", "trailing", "feedless", "versionless", "overwrite", "merge", "all", "dry", "full", "allow", "one"}
+	flags := words{"shared", "blank", "trailing", "feedless", "versionless", "second", "overwrite", "merge", "all", "dry", "full", "allow", "one"}
 	all := strings.Fields(step)
 	for i, word := range all {
 		if strings.Contains(word, "=") || flags.has(word) {

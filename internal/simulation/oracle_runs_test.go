@@ -23,7 +23,7 @@ func (o *oracle) finished(a *account, after sides) {
 	case a.dry:
 	case a.channel.mirror:
 		o.checkMirror(a, after)
-	case a.overtaken:
+	case a.overtaken, a.replaced:
 		o.doubt(a.channel, a.before, after)
 	default:
 		o.checkRecords(a, after)
@@ -124,7 +124,7 @@ func (o *oracle) checkRecord(a *account, r record, after sides, siblingMoved boo
 
 	want := byTheTables(a.operation, r, was, itemExists)
 	switch {
-	case r.native && !c.listed[r.at.Index]:
+	case c.ignores(r.at):
 		want = verdict{standing: was}
 	case a.missing[r.at.Index] && a.kind == publish:
 		want = verdict{standing: was, open: was.item == nil && was.base != nil}
@@ -137,7 +137,7 @@ func (o *oracle) checkRecord(a *account, r record, after sides, siblingMoved boo
 	doubted := o.unsure[r.at] || want.open || siblingMoved || a.raced[r.itemID] || a.before.pending(r.at)
 	if doubted {
 		_, itemStays := after.items[r.itemID]
-		agreed := document.equal(item) && (item != nil || !itemStays && !a.missing[r.at.Index]) && !after.pending(r.at)
+		agreed := document.equal(item) && (item != nil || !itemStays && !a.missing[r.at.Index]) && !after.pending(r.at) && !c.ignores(r.at)
 		o.settle(r, item, agreed && a.err == nil && a.kind != reset && !a.raced[r.itemID] && !siblingMoved)
 		return
 	}
@@ -245,7 +245,7 @@ func (o *oracle) checkFindings(a *account) {
 	for _, at := range keysOf(c.places(a.before)) {
 		r := c.recordAt(at)
 		document, item := c.pair(a.before, r)
-		ignored := a.missing[at.Index] || r.native && !c.listed[at.Index] || item == nil && !r.native && !c.mirror
+		ignored := a.missing[at.Index] || c.ignores(at) || item == nil && !r.native && !c.mirror
 		if a.err != nil || !a.covers(r.itemID) || a.raced[r.itemID] || a.before.pending(at) || ignored {
 			continue
 		}
@@ -281,7 +281,7 @@ func (o *oracle) checkSettled(c *channel, s sides) {
 		if entry, claimed := s.claim(at); claimed == (r.native || c.mirror) || entry.Pending {
 			o.fail("converges", "the control entry of %s is %+v", at, entry)
 		}
-		if !document.equal(item) && (!r.native || c.listed[at.Index]) {
+		if !document.equal(item) && !c.ignores(at) {
 			o.fail("converges", "%s is %v and its item %v", at, document, item)
 		}
 	}
@@ -295,7 +295,7 @@ func (o *oracle) checkSettled(c *channel, s sides) {
 		entries := named[link]
 		switch {
 		case c.mirror, o.spoiled(c, s, link):
-		case s.links[link] && c.sees(s, link.Source) && len(entries) == 0:
+		case s.links[link] && c.whole(s, link.Source) && len(entries) == 0:
 			o.fail("converges", "the link %v has no entry on %s", link, c.name)
 		case !s.links[link] && len(entries) > 0 && c.anchored(s, link, entries):
 			o.fail("converges", "the entries %v on %s have no link %v", entries, c.name, link)

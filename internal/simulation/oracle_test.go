@@ -101,6 +101,8 @@ type account struct {
 	disturbed, excused bool
 	// overtaken says that the run was paused until another could take its lease.
 	overtaken bool
+	// replaced says that an index was dropped or recreated during the run.
+	replaced bool
 	// deletes counts by index.
 	deletes map[string]int
 	// unrecorded has the records that the run has written since it last wrote to the ledger.
@@ -193,6 +195,17 @@ func (o *oracle) lostLedger(c *channel) {
 	delete(o.losses, c.name)
 }
 
+// reshaped is for an index whose shape has gained or lost a property.
+func (o *oracle) reshaped(c *channel, index string, now sides) {
+	for _, at := range slices.Concat(keysOf(o.bases), keysOf(c.places(now))) {
+		if at.Index == index {
+			o.unsure[at] = true
+			delete(o.marked, at)
+		}
+	}
+	o.remember(c, true, now, now)
+}
+
 // doubt is for a channel whose ledger is in a state that the oracle cannot know.
 func (o *oracle) doubt(c *channel, all ...sides) {
 	for at := range c.places(all...) {
@@ -236,6 +249,6 @@ func (o *oracle) stuck(c *channel, s sides) []mapping.Locator {
 func (o *oracle) spoiled(c *channel, s sides, link mapping.Link) bool {
 	return slices.ContainsFunc(o.unlinked[channelLink{c.name, link}], func(at mapping.Locator) bool {
 		entry, exists := s.relations[at]
-		return exists && (s.documents[entry.Source] == nil || s.documents[entry.Target] == nil || !c.listed[entry.Source.Index] || !c.listed[entry.Target.Index])
+		return exists && (s.documents[entry.Source] == nil || s.documents[entry.Target] == nil || c.ignores(entry.Source) || c.ignores(entry.Target))
 	})
 }

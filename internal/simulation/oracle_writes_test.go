@@ -32,7 +32,7 @@ func (o *oracle) checkDocumentWrite(a *account, at mapping.Locator, before, afte
 	c, r := a.channel, a.channel.recordAt(at)
 	old, written := before.documents[at], after.documents[at]
 	o.tally["writes to documents"]++
-	if !c.covers(at) || a.kind == publish || a.kind == reset && (r.native || written != nil || r.own && c.live(a.before, r) && !a.raced[r.itemID]) || a.only != "" && a.only != r.itemID {
+	if !c.covers(at) || c.ignores(at) || a.kind == publish || a.kind == reset && (r.native || written != nil || r.own && c.live(a.before, r) && !a.raced[r.itemID]) || a.only != "" && a.only != r.itemID {
 		o.fail("rights", "%s wrote the document %s", a.kind, at)
 	}
 	if _, claimed := before.claim(at); !claimed && !r.native && !c.mirror && !a.overtaken {
@@ -98,7 +98,7 @@ func (o *oracle) checkItemWrite(a *account, id string, before, after sides) {
 	switch {
 	case a.kind != publish || a.only != "" && a.only != id:
 		o.fail("rights", "%s wrote the item %s", a.kind, id)
-	case len(records) == 0 || old == nil && records[0].native && !c.listed[records[0].at.Index]:
+	case len(records) == 0 || c.ignores(records[0].at):
 		o.fail("duplicate", "the item %s stands for no document that may be published", id)
 	case (old == nil || written == nil) && !records[0].own:
 		o.fail("rights", "channel %s created or deleted %s, which it does not own", c.name, id)

@@ -14,6 +14,8 @@ import (
 // mostRounds is enough for an edit to pass from one channel to the others, and its links after it.
 const mostRounds = 5
 
+const writeCalls = "calls that write"
+
 func (w *world) runStep(step words, meanwhile []string) {
 	c := w.channel(step[1])
 	if slices.ContainsFunc(w.running, func(a *account) bool { return a.channel == c && !a.overtaken }) {
@@ -44,7 +46,13 @@ func (w *world) compareWithFull(delta *account, twin *world) {
 }
 
 func (a *account) outcome(after sides) []string {
-	lines := append(after.lines(), fmt.Sprint("failed: ", a.err != nil))
+	records := a.report.Counts
+	if slices.ContainsFunc(keysOf(after.items), func(id string) bool { return len(after.items[id].Shapes) > 1 }) {
+		// A copy is unchanged or skipped, as the run meets it before or after the edit to another copy.
+		records.Unchanged, records.Skipped = records.Unchanged+records.Skipped, 0
+	}
+	lines := append(after.lines(), fmt.Sprint("failed: ", a.err != nil),
+		fmt.Sprintf("records %+v", records), fmt.Sprintf("links %+v", a.report.Links))
 	for _, c := range a.conflicts {
 		lines = append(lines, fmt.Sprintf("conflict %s %s %v %q: %s lost %s", c.ItemID, c.Locator, c.Link, c.Property, c.Loser, c.Lost))
 	}
@@ -63,7 +71,7 @@ func (w *world) run(c *channel, o operation, faults []fault, meanwhile []string)
 		world: w, account: a, view: w.store.Channel(c.name), ledger: w.ledgers[c.name], faults: faults, meanwhile: meanwhile,
 		kill: kill, turn: make(chan struct{}, 1), calls: map[string]int{},
 	}
-	ledgerBefore := contents(g.ledger)
+	ledgerBefore, viewsBefore := contents(g.ledger), w.openViews()
 
 	w.running = append(w.running, a)
 	a.report, a.err = operate(ctx, got(adapter.New(g.wired(w.config(c)))), o, g)
@@ -80,14 +88,24 @@ func (w *world) run(c *channel, o operation, faults []fault, meanwhile []string)
 	if w.oracle == nil {
 		return a
 	}
-	w.oracle.tally["runs"]++
+	w.oracle.tally.add(tally{"runs": 1, "calls": g.calls["call"], writeCalls: g.calls["write"]})
 	if (o.dry || o.kind == verifying) && !a.overtaken && !reflect.DeepEqual(ledgerBefore, contents(g.ledger)) {
 		w.oracle.fail("rights", "a run that only looks has changed the ledger")
+	}
+	if !a.disturbed && w.openViews() > viewsBefore {
+		w.oracle.fail("leak", "%s left a point in time open", o.kind)
 	}
 	if w.oracle.finished(a, w.now); a.excused {
 		w.outwaitLease()
 	}
 	return a
+}
+
+func (w *world) openViews() int {
+	if memory, simulated := w.server.(*memserver.Server); simulated {
+		return memory.OpenViews()
+	}
+	return 0
 }
 
 func (g *gate) wired(config adapter.Config) adapter.Config {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,11 +18,12 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	histories = flag.Uint64("histories", 40, "how many seeded histories to run")
+	sweeps = flag.Uint64("sweeps", 1, "how many seeded histories to crash at every write of their busiest run")
 	failures  = flag.Int64("failures", 1, "how many failures to stop after; the first of each kind is shrunk")
 )
 
 // everyFault repeats the kinds that have the most to find.
-var everyFault = []string{crash, crash, crash, race, race, race, lose, mute, mute, repeat, repeat, pause}
+var everyFault = []string{crash, crash, crash, race, race, race, lose, mute, mute, tear, repeat, repeat, pause}
 
 func TestSeededHistories(t *testing.T) {
 	var (
@@ -62,10 +64,38 @@ func TestSeededHistories(t *testing.T) {
 	require.Zero(t, failed.Load(), "histories that broke a check")
 }
 
+// A crash at a read leaves what a crash at the next write does, so this covers every point of a run.
+func TestACrashAtEveryWrite(t *testing.T) {
+	crashes := 0
+	for seed := *firstSeed; seed < *firstSeed+*sweeps; seed++ {
+		whole := generate(t, seed, nil)
+		busiest, most := 0, 0
+		for i, writes := range whole.writes {
+			if writes > most && whole.history[i+1] != "settle" {
+				busiest, most = i+1, writes
+			}
+		}
+		for n := 1; n <= most; n++ {
+			// A few of the later steps come between the crash and the reruns.
+			h := append(slices.Clone(whole.history[:min(busiest+4, len(whole.history)-1)]), "settle")
+			h[busiest] += fmt.Sprintf(" crash=write:%d", n)
+			r := h.replay(t)
+			if r.broken != nil {
+				r = shrink(t, r)
+				t.Fatalf("seed %d breaks the check %q: %s\n%s", seed, r.broken.check, r.broken.detail, r.history)
+			}
+			crashes += r.tally[crash]
+		}
+	}
+	t.Logf("%d crashes", crashes)
+	require.GreaterOrEqual(t, crashes, int(*sweeps))
+}
+
 // Each file is the smallest history that showed a fault.
 func TestKeptHistories(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.history")
 	require.NoError(t, err)
+	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".history"), func(t *testing.T) {
 			text, err := os.ReadFile(path)

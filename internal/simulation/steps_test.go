@@ -45,6 +45,17 @@ func (w *world) step(line string) {
 	case "lose-ledger":
 		w.ledgers[rest[0]] = threadtest.NewLedger()
 		w.oracle.lostLedger(w.channel(rest[0]))
+	case "list", "unlist":
+		if c, index := w.channel("a"), w.prefix+"a-ship2"; w.setup.has("second") {
+			if c.listed[index] = true; verb == "unlist" {
+				delete(c.listed, index)
+			}
+		}
+	case "widen", "narrow":
+		c := w.channel(rest[0])
+		index := c.indexFor(w.prefix + "part")
+		c.shapes[index] = shape{w.prefix + "part", values(c.shapes[index].fields).with("z", map[string]string{"widen": "z"}[verb])}
+		w.oracle.reshaped(c, index, w.now)
 	case "subscribe", "unsubscribe":
 		w.subscribe(subscription{rest[0], rest[1]}, verb == "subscribe")
 	case "born", "item", "delete-item", "link", "unlink":
@@ -128,6 +139,9 @@ func (w *world) remove(at mapping.Locator) {
 
 func (w *world) drop(index string) {
 	w.send(nil, http.MethodDelete, "/"+index, nil)
+	for _, a := range w.running {
+		a.excused, a.replaced = true, true
+	}
 	maps.DeleteFunc(w.now.documents, func(at mapping.Locator, _ values) bool { return at.Index == index })
 	maps.DeleteFunc(w.now.relations, func(at mapping.Locator, _ relationEntry) bool { return at.Index == index })
 }

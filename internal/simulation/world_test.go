@@ -101,6 +101,9 @@ func newWorld(prefix string, setup words, server esapi.Transport) *world {
 			}
 			c.shapes[index] = shape{prefix + kind, its}
 		}
+		if name == "a" && setup.has("second") {
+			c.shapes[prefix+"a-ship2"], c.listed[prefix+"a-ship2"] = c.shapes[prefix+"a-ship"], true
+		}
 		w.channels, w.ledgers[name] = append(w.channels, c), threadtest.NewLedger()
 	}
 	w.oracle = newOracle(w.channels)
@@ -117,11 +120,13 @@ func (w *world) indexSettings() string {
 
 // config is a channel's settings, but for what it reaches the sides through.
 func (w *world) config(c *channel) adapter.Config {
+	part := map[string]mapping.Property{"x": {Type: mapping.Keyword, Field: "fx"}, "y": {}}
+	if c.shapes[c.indexFor(w.prefix+"part")].fields["z"] != "" {
+		part["z"] = mapping.Property{Type: mapping.Integer}
+	}
 	config := adapter.Config{
 		Name: c.name, ControlIndex: c.control, RelationsIndex: c.relations, Ledger: w.ledgers[c.name],
-		Shapes: mapping.Shapes{w.prefix + "part": {Properties: map[string]mapping.Property{
-			"x": {Type: mapping.Keyword, Field: "fx"}, "y": {},
-		}}},
+		Shapes:        mapping.Shapes{w.prefix + "part": {Properties: part}},
 		IndexSettings: json.RawMessage(w.indexSettings()), BatchSize: w.setup.number("batch", 100),
 		Lease: lease, RetryDelay: time.Millisecond, Logger: slog.New(slog.DiscardHandler),
 	}

@@ -21,7 +21,7 @@ type generator struct {
 	faultKinds []string
 	// focus is the item that the last step was about.
 	focus  string
-	last string
+	last   string
 	serial int
 }
 
@@ -65,7 +65,7 @@ func (g *generator) maybe(percent int, word string) string {
 
 func (g *generator) setup() string {
 	return fmt.Sprintf("setup batch=%d shards=%d", pick(g, 1, 2, 3, 100), pick(g, 1, 1, 2, 3)) + g.maybe(50, "shared") +
-		g.maybe(15, "blank") + g.maybe(15, "trailing") + g.maybe(10, "feedless") + g.maybe(15, "versionless") + g.maybe(20, "second")
+		g.maybe(15, "blank") + g.maybe(15, "trailing") + g.maybe(10, "feedless") + g.maybe(15, "versionless") + g.maybe(20, "second") + g.maybe(20, "thorough")
 }
 
 // opening gives the channels something to share.

@@ -34,8 +34,8 @@ type result struct {
 	tally   tally
 	// states has the sides after each step.
 	states []sides
-// writes has the number of writes that each step made as a run.
-writes []int
+	// writes has the number of writes that each step made as a run.
+	writes []int
 }
 
 // play takes steps from next until it gives "", and stops at the first violation.
@@ -139,7 +139,7 @@ func simplifications(step string) (simpler []string) {
 	for i := 1; i < len(parts); i++ {
 		simpler = append(simpler, strings.Join(slices.Delete(slices.Clone(parts), i, i+1), " | "))
 	}
-	flags := words{"shared", "blank", "trailing", "feedless", "versionless", "second", "overwrite", "merge", "all", "dry", "full", "allow", "one"}
+	flags := words{"shared", "blank", "trailing", "feedless", "versionless", "second", "thorough", "overwrite", "merge", "all", "dry", "full", "allow", "one"}
 	all := strings.Fields(step)
 	for i, word := range all {
 		if strings.Contains(word, "=") || flags.has(word) {

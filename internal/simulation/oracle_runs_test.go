@@ -273,7 +273,15 @@ func (o *oracle) checkFindings(a *account) {
 	}
 }
 
-// checkSettled judges the sides once runs without faults change nothing more.
+func (o *oracle) settled(s sides) bool {
+	trial := *o
+	for _, c := range o.channels {
+		trial.checkSettled(c, s)
+	}
+	return trial.broken == nil
+}
+
+// checkSettled judges the sides after rounds of runs without faults.
 func (o *oracle) checkSettled(c *channel, s sides) {
 	for _, at := range keysOf(c.places(s)) {
 		r := c.recordAt(at)

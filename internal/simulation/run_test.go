@@ -140,7 +140,7 @@ func operate(ctx context.Context, channel *adapter.Channel, o operation, log *ga
 	})
 }
 
-// settle reruns the channels without faults until a round changes nothing. The sides must then agree.
+// settle reruns the channels without faults until the sides agree, which verify must confirm.
 func (w *world) settle() {
 	var active []*channel
 	for _, c := range w.channels {
@@ -151,27 +151,33 @@ func (w *world) settle() {
 			active = append(active, c)
 		}
 	}
-	for round := 1; w.oracle.broken == nil; round++ {
-		before := w.now.lines()
-		for _, kind := range []string{publish, hardRefresh, reset} {
-			for _, c := range active {
-				if !c.mirror || kind == hardRefresh {
-					w.settlingRun(c, kind)
-				}
-			}
-		}
-		changes := difference("before", before, "after", w.now.lines())
-		if changes == "" {
+	for range mostRounds {
+		if w.round(active); w.oracle.broken != nil || w.oracle.settled(w.now) {
 			break
 		}
-		if round == mostRounds {
-			w.oracle.fail("converges", "round %d of runs still changes the sides:%s", round, changes)
+	}
+	if before := w.now.lines(); w.setup.has("thorough") {
+		w.round(active)
+		if changes := difference("before", before, "after", w.now.lines()); changes != "" {
+			w.oracle.fail("converges", "the sides agreed, and a further round of runs changed them:%s", changes)
 		}
 	}
 	for _, c := range active {
 		w.oracle.checkSettled(c, w.now)
 		if a := w.settlingRun(c, verifying); a.report.HasDifferences() {
 			w.oracle.fail("verify", "the sides of %s have settled, yet verify counts %+v and for links %+v", c.name, a.report.Counts, a.report.Links)
+		}
+	}
+}
+
+// round leaves out a reset that can have nothing to do, unless the setup is thorough.
+func (w *world) round(active []*channel) {
+	for _, kind := range []string{publish, hardRefresh, reset} {
+		for _, c := range active {
+			idle := kind == reset && !w.setup.has("thorough") && w.oracle.settled(w.now)
+			if (!c.mirror || kind == hardRefresh) && !idle {
+				w.settlingRun(c, kind)
+			}
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	histories = flag.Uint64("histories", 40, "how many seeded histories to run")
-	sweeps = flag.Uint64("sweeps", 1, "how many seeded histories to crash at every write of their busiest run")
+	sweeps    = flag.Uint64("sweeps", 1, "how many seeded histories to crash at every write of their busiest run")
 	failures  = flag.Int64("failures", 1, "how many failures to stop after; the first of each kind is shrunk")
 )
 

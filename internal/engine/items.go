@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -68,7 +69,10 @@ func (w *worker) settleItems(ctx context.Context, ids []string) ([]verify.Entry,
 	if err != nil {
 		return nil, err
 	}
-	denied, err := w.settle(ctx, append(pairs, former...))
+	// Copies of one item write to it in turn, and must do so in the order of a full run.
+	pairs = append(pairs, former...)
+	slices.SortStableFunc(pairs, func(a, b *pair) int { return cmp.Compare(a.locator().Index, b.locator().Index) })
+	denied, err := w.settle(ctx, pairs)
 	return append(failures, denied...), err
 }
 

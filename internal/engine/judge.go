@@ -96,6 +96,9 @@ func (w *worker) compare(p *pair) error {
 		Marked:     p.row.Marked || w.markedDocuments[p.locator()],
 		Properties: p.shape.against(p.row.Base, p.sides.Properties),
 	}
+	if w.controlled(p) && !p.control.found() && !p.facts.HasBase && !p.facts.HasDocument {
+		p.facts.Marked = false // The control entry comes first, so the marked write never began.
+	}
 	return nil
 }
 

@@ -36,7 +36,8 @@ func (o *oracle) noteMarks(a *account, after sides) {
 	maps.DeleteFunc(o.marked, func(at mapping.Locator, _ bool) bool {
 		r := a.channel.recordAt(at)
 		agree := func(s sides) bool { document, item := a.channel.pair(s, r); return document.equal(item) }
-		return a.channel.covers(at) && (agree(a.before) || agree(after) || a.raced[r.itemID])
+		moved := a.raced[r.itemID] || a.before.items[r.itemID].Version != after.items[r.itemID].Version
+		return a.channel.covers(at) && (agree(a.before) || agree(after) || moved)
 	})
 	for _, at := range a.unrecorded {
 		o.marked[at] = !a.overtaken

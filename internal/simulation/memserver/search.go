@@ -3,6 +3,7 @@ package memserver
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -41,15 +42,40 @@ type search struct {
 		ID        string `json:"id"`
 		KeepAlive string `json:"keep_alive"`
 	} `json:"pit"`
-	// Aggregations holds only composite ones, over the terms of one field.
-	Aggregations map[string]struct {
-		Composite struct {
-			Size    int `json:"size"`
-			Sources [1]struct {
-				Value struct{ Terms struct{ Field string } }
-			}
+	Aggregations map[string]aggregation `json:"aggs"`
+}
+
+// aggregation is a histogram of _seq_no, or else one page of a field's terms.
+type aggregation struct {
+	Histogram *struct {
+		Field    string
+		Interval int64
+		Minimum  int `json:"min_doc_count"`
+	}
+	Composite struct {
+		Size    int
+		Sources [1]struct {
+			Value struct{ Terms struct{ Field string } }
 		}
-	} `json:"aggs"`
+	}
+}
+
+func (a aggregation) buckets(documents []*document) (buckets []string) {
+	numbers, terms := map[int64]int{}, map[string]int{}
+	for _, d := range documents {
+		if a.Histogram != nil {
+			numbers[d.seqNo-d.seqNo%a.Histogram.Interval]++
+		} else if value, has := d.texts[a.Composite.Sources[0].Value.Terms.Field]; has {
+			terms[value]++
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(numbers)) {
+		buckets = append(buckets, fmt.Sprintf(`{"key":%d.0,"doc_count":%d}`, key, numbers[key]))
+	}
+	for _, key := range slices.Sorted(maps.Keys(terms)) {
+		buckets = append(buckets, fmt.Sprintf(`{"key":{"value":%q},"doc_count":%d}`, key, terms[key]))
+	}
+	return buckets
 }
 
 func (s *Server) searchView(request search) reply {
@@ -83,14 +109,7 @@ func (v view) search(request search) reply {
 		total = fmt.Sprintf(`"total":{"value":%d,"relation":"eq"},`, len(matches))
 	}
 	for name, aggregation := range request.Aggregations {
-		var buckets []string
-		for _, d := range matches {
-			if value, has := d.texts[aggregation.Composite.Sources[0].Value.Terms.Field]; has {
-				buckets = append(buckets, fmt.Sprintf(`{"key":{"value":%q}}`, value))
-			}
-		}
-		slices.Sort(buckets)
-		aggregations = fmt.Sprintf(`,"aggregations":{%q:{"buckets":[%s]}}`, name, strings.Join(slices.Compact(buckets), ","))
+		aggregations = fmt.Sprintf(`,"aggregations":{%q:{"buckets":[%s]}}`, name, strings.Join(aggregation.buckets(matches), ","))
 	}
 	return ok(`{"timed_out":false,%s,"hits":{%s"hits":[%s]}%s}`, tally(v.shards), total, strings.Join(hits, ","), aggregations)
 }
@@ -103,7 +122,7 @@ type query struct {
 	Exists *struct{ Field string }    `json:"exists"`
 	Terms  map[string][]string        `json:"terms"`
 	Range  *struct {
-		SeqNo struct{ GT, GTE, LTE *int64 } `json:"_seq_no"`
+		SeqNo struct{ GT, GTE, LT, LTE *int64 } `json:"_seq_no"`
 	} `json:"range"`
 	Bool *struct {
 		Must, Filter, Should queries
@@ -145,7 +164,8 @@ func (q query) matches(d *document) bool {
 		return has
 	case q.Range != nil:
 		r := q.Range.SeqNo
-		return (r.GT == nil || d.seqNo > *r.GT) && (r.GTE == nil || d.seqNo >= *r.GTE) && (r.LTE == nil || d.seqNo <= *r.LTE)
+		return (r.GT == nil || d.seqNo > *r.GT) && (r.GTE == nil || d.seqNo >= *r.GTE) &&
+			(r.LT == nil || d.seqNo < *r.LT) && (r.LTE == nil || d.seqNo <= *r.LTE)
 	case q.Bool != nil:
 		b := q.Bool
 		return b.Must.count(d) == len(b.Must) && b.Filter.count(d) == len(b.Filter) && b.MustNot.count(d) == 0 && b.Should.count(d) >= b.Minimum

@@ -198,6 +198,25 @@ func TestKilledPartsLoseNoFailureAndNoWaitingDelete(t *testing.T) {
 	assert.EqualValues(t, 11, total.Records.Failed)
 }
 
+func TestPartsThatMeetAtOneLinkBothGetThrough(t *testing.T) {
+	f := newFleet(t)
+	relations := f.index + "-relations"
+	f.server.Do(t, "PUT", relations, `{"settings":{"number_of_shards":3,"number_of_replicas":0}}`)
+	var entries strings.Builder
+	for n := range 24 {
+		fmt.Fprintf(&entries, `{"index":{"_id":"%d"}}`+"\n"+`{"relationExternalName":"Escorts","sourceLocator":{"index":%q,"elasticsearchId":"0"},`+
+			`"targetLocator":{"index":%[2]q,"elasticsearchId":"%d"}}`+"\n", n, f.index, 1+n%2)
+	}
+	f.server.Do(t, "POST", relations+"/_bulk?refresh", entries.String())
+	f.mustShare(publish)
+	assert.Equal(t, engine.Counts{InSync: 2}, f.alone(verify).Links)
+
+	// An entry that the ledger had dropped in the race would survive its link.
+	require.NoError(t, f.store.Unlink(t.Context(), mapping.Link{Source: f.id(0), Name: "Escorts", Target: f.id(1)}))
+	f.mustShare(refresh)
+	assert.Contains(t, string(f.server.Do(t, "GET", relations+"/_count", "")), `"count":12`)
+}
+
 func TestALaterAttemptShutsOutAnEarlierOne(t *testing.T) {
 	f := newFleet(t)
 	ctx, run := t.Context(), engine.Shared{Config: f.config, Run: "run"}

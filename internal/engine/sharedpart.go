@@ -83,7 +83,7 @@ func (s Shared) tryPart(ctx context.Context, attempt Attempt, beat func(Beat)) (
 	plan, part, from := head.Value.Plan, j.at.Part, j.at.Progress
 	if part.Stage == ResetControlled {
 		// It has no cursor, and meets again all that has not been removed.
-		from.Result.Records.Unchanged, from.Result.Records.Failed, from.Result.Failures = 0, 0, nil
+		from.Result.Records.Unchanged, from.Result.Records.Failed = 0, 0
 		if !plan.Request.writes() {
 			from = Progress{}
 		}

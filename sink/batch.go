@@ -72,7 +72,7 @@ type batch struct {
 
 var batchPool = sync.Pool{New: func() any { return &batch{lastOfID: map[string]*entry{}} }}
 
-func newBatch() *batch { return batchPool.Get().(*batch) } //nolint:errcheck // The pool holds nothing else.
+func newBatch() *batch { return batchPool.Get().(*batch) }
 
 func (b *batch) release() {
 	b.reset()

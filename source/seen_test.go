@@ -68,7 +68,9 @@ func TestStorageOrderOutlivesItsContext(t *testing.T) {
 func TestALongHistoryIsReadBySequenceNumber(t *testing.T) {
 	t.Parallel()
 	f, written := shuffledFixture(t)
-	f.onPages(func(_ int, c *faultproxy.Call) { rewrite(c, `"last_seq_no":{"value":149.0`, `"last_seq_no":{"value":3.3554432E7`) })
+	f.onPages(func(_ int, c *faultproxy.Call) {
+		rewrite(c, `"last_seq_no":{"value":149.0`, `"last_seq_no":{"value":3.3554432E7`)
+	})
 	assert.Equal(t, written, f.readIDs(f.builder("").PageSize(40).Retries(0)))
 	assert.Zero(t, f.openContexts())
 }

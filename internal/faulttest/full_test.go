@@ -1,0 +1,5 @@
+//go:build unix && faults
+
+package faulttest
+
+const fullSet = true

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -248,4 +249,30 @@ func TestALaterAttemptShutsOutAnEarlierOne(t *testing.T) {
 	run.Config.Indices = nil
 	_, err = run.Turn(ctx, attempt.Turn+1)
 	require.ErrorContains(t, err, "settings of the channel are not those")
+}
+
+func TestALaterRunRemovesWhatAnAbandonedOneLeft(t *testing.T) {
+	f := newFleet(t)
+	ctx, ledger := t.Context(), f.config.Ledger
+	for _, name := range []string{"old", "recent"} {
+		run := engine.Shared{Config: f.config, Run: name}
+		_, err := run.Begin(ctx, verify)
+		require.NoError(t, errors.Join(err, run.Note(ctx, "a", "text")))
+	}
+	const head = "esthread/fleet/s/old"
+	values, err := ledger.Load(ctx, []string{head})
+	require.NoError(t, err)
+	aged := regexp.MustCompile(`"Touched":"\d+`).ReplaceAll(values[0], []byte(`"Touched":"2000`))
+	_, err = ledger.CompareAndSwap(ctx, []thread.Swap{{Key: head, Old: values[0], New: aged}})
+	require.NoError(t, err)
+
+	_, err = engine.Shared{Config: f.config, Run: "new"}.Begin(ctx, verify)
+	require.NoError(t, err)
+	left, err := ledger.Scan(ctx, thread.Range{After: "esthread/fleet/", Before: "esthread/fleet/~", Limit: 10})
+	require.NoError(t, err)
+	var keys []string
+	for _, entry := range left {
+		keys = append(keys, strings.TrimPrefix(entry.Key, "esthread/fleet/"))
+	}
+	assert.Equal(t, []string{"s/new", "s/recent", "t/recent/note/a"}, keys)
 }

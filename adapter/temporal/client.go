@@ -155,11 +155,11 @@ func (r *Run) Progress(ctx context.Context) (progress Progress, err error) {
 	if err != nil {
 		return Progress{}, fmt.Errorf("query the workflow %q: %w", r.id, err)
 	}
-	description, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.id, "")
+	description, err := r.client.temporal.DescribeWorkflow(ctx, r.id, "")
 	if err != nil {
 		return Progress{}, fmt.Errorf("describe the workflow %q: %w", r.id, err)
 	}
-	for _, pending := range description.GetPendingActivities() {
+	for _, pending := range description.RawResponse.GetPendingActivities() {
 		if pending.GetActivityType().GetName() != partActivity || pending.GetHeartbeatDetails() == nil {
 			continue
 		}

@@ -154,9 +154,9 @@ func (w *world) start(request Request) started {
 	request.Channel = channelName
 	run, err := w.client.Start(w.Context(), "", request)
 	require.NoError(w, err)
-	description, err := w.temporal.DescribeWorkflowExecution(w.Context(), run.ID(), "")
+	description, err := w.temporal.DescribeWorkflow(w.Context(), run.ID(), "")
 	require.NoError(w, err)
-	return started{run, description.GetWorkflowExecutionInfo().GetFirstRunId()}
+	return started{run, description.RawResponse.GetWorkflowExecutionInfo().GetFirstRunId()}
 }
 
 // wait also searches all that the server has kept of the run for the test's data.

@@ -83,10 +83,10 @@ func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 	}}, progress)
 	lapsed := time.After(w.Lease)
 
-	description, err := w.temporal.DescribeWorkflowExecution(t.Context(), run.ID(), "")
+	description, err := w.temporal.DescribeWorkflow(t.Context(), run.ID(), "")
 	require.NoError(t, err)
 	var beats string
-	for _, pending := range description.GetPendingActivities() {
+	for _, pending := range description.RawResponse.GetPendingActivities() {
 		for _, payload := range pending.GetHeartbeatDetails().GetPayloads() {
 			var beat engine.Beat
 			require.NoError(t, json.Unmarshal(payload.GetData(), &beat))

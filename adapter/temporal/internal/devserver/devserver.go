@@ -32,7 +32,7 @@ const ShortHistory = 100
 const script = `"$@" </dev/null & read -r _; kill -9 $!`
 
 // lifeline is the script's standard input. It is kept here so that no finalizer closes it.
-var lifeline io.Writer
+var lifeline io.Closer
 
 var address = sync.OnceValues(func() (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
@@ -90,6 +90,7 @@ func start(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	if err := backoff.Retry(func() error { return answers(ctx, hostPort) }, backoff.WithContext(backoff.NewConstantBackOff(100*time.Millisecond), ctx)); err != nil {
+		_ = lifeline.Close()
 		testenv.KillGroup(command)
 		said, _ := os.ReadFile(output.Name())
 		return "", fmt.Errorf("the server did not start: %w\n%s", err, testenv.Tail(said))

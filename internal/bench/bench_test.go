@@ -17,9 +17,9 @@ import (
 
 func TestRatiosAreOfOneRunAndAgainstTheBestPeer(t *testing.T) {
 	var r results
-	for contender, runs := range map[string][]time.Duration{ours: {1, 2, 4}, olivere: {9, 9, 9}, esapi: {3, 5, 4}, ourCommand: {2, 2, 2}, elasticdump: {8, 8, 8}} {
+	for contender, runs := range map[string][]int64{ours: {1, 2, 4}, olivere: {9, 9, 9}, esapi: {3, 5, 4}, ourCommand: {2, 2, 2}, elasticdump: {8, 8, 8}} {
 		for _, seconds := range runs {
-			r.add(label{reading, contender}, task.Usage{Wall: seconds * time.Second, PeakBytes: 30e6 * int64(seconds)})
+			r.add(label{reading, contender}, task.Usage{Wall: time.Duration(seconds) * time.Second, PeakBytes: 30e6 * seconds})
 		}
 	}
 	report := r.markdown("")

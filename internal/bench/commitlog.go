@@ -10,7 +10,7 @@ import (
 	"github.com/esthread/esthread/sink/commitlog"
 )
 
-// The works of the commit log, on half of the documents.
+// The works of the commit log, on a quarter of the documents.
 const (
 	drainBare    = "commit log, bare writer"
 	drainHistory = "commit log, history"
@@ -18,7 +18,7 @@ const (
 )
 
 func (b *bench) commitLog(ctx context.Context, documents int) error {
-	c, err := b.corpus(documents / 2)
+	c, err := b.corpus(documents / 4)
 	if err != nil {
 		return err
 	}

@@ -145,7 +145,6 @@ func run(ctx context.Context, o options) (err error) {
 	if len(b.results) == 0 {
 		return failure
 	}
-	// What was measured before a failure is still worth having.
 	heading := fmt.Sprintf("%d documents, medians of %d runs, in %s. %s.", o.documents, o.runs, time.Since(began).Round(time.Second), setting)
 	report := b.results.markdown(heading)
 	fmt.Print(report)
@@ -154,19 +153,20 @@ func run(ctx context.Context, o options) (err error) {
 		os.WriteFile(filepath.Join(o.out, "chart.svg"), []byte(b.results.chart()), 0o644))
 }
 
-func (b *bench) runSuites(ctx context.Context) error {
+// runSuites goes on after a suite has failed.
+func (b *bench) runSuites(ctx context.Context) (failures error) {
 	for _, s := range b.suites {
-		for b.round = 0; b.round <= b.runs; b.round++ {
-			documents := b.documents
-			if b.round == 0 {
-				documents /= 10
-			}
-			err := s.run(b, ctx, documents)
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
+		b.round = 0
+		err := s.run(b, ctx, b.documents/10)
+		for b.round = 1; b.round <= b.runs && err == nil; b.round++ {
+			err = s.run(b, ctx, b.documents)
 		}
-		clear(b.recordings)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))
+		}
+		if clear(b.recordings); ctx.Err() != nil {
+			break
+		}
 	}
-	return nil
+	return failures
 }

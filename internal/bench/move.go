@@ -98,7 +98,11 @@ func (b *bench) write(ctx context.Context, documents int) error {
 	if err != nil {
 		return err
 	}
-	return inTurn(b, []string{ours, floor, docappender, esutil, olivere, elasticdump}, func(contender string) error {
+	contenders := []string{ours, floor, docappender, esutil, olivere}
+	if b.round == 1 { // It takes as long as two of the others, and no target rests on it.
+		contenders = append(contenders, elasticdump)
+	}
+	return inTurn(b, contenders, func(contender string) error {
 		return b.measure(label{writing, contender}, func(t task.Task) (task.Usage, error) { return b.fillIndex(ctx, contender, c, t) })
 	})
 }

@@ -82,7 +82,7 @@ var allowedIn7 = func() []allowed {
 		and("sort", shape{"*": names("order unmapped_type missing mode")}).
 		and("pit", names("id keep_alive")).and("slice", names("id max field"))
 
-	field := names("type enabled dynamic index doc_values format ignore_above ignore_malformed orientation dims analyzer normalizer")
+	field := names("type enabled dynamic index doc_values format ignore_above ignore_malformed orientation dims analyzer normalizer meta")
 	field["properties"], field["fields"] = shape{"*": field}, shape{"*": field}
 	mappings := names("dynamic dynamic_templates date_detection _meta _routing _source").and("properties", field["properties"])
 	index := names("settings aliases").and("mappings", mappings)
@@ -105,7 +105,7 @@ var allowedIn7 = func() []allowed {
 		{"GET POST", "/{index}/_field_caps", "fields include_unmapped", nil},
 		{"POST", "/{index}/_refresh", "", nil},
 		{"POST", "/{index}/_count", "routing preference", shape{"query": query}},
-		{"POST", "/{index}/_search", searching, search},
+		{"GET POST", "/{index}/_search", searching, search},
 		{"POST", "/{index}/_pit", "keep_alive preference routing ignore_unavailable expand_wildcards", nil},
 		{"POST", "/_search", "allow_partial_search_results", search},
 		{"DELETE", "/_pit", "", names("id")},

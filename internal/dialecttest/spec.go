@@ -64,7 +64,22 @@ func LoadSpecification(file string, release Release) (Checker, error) {
 	for i := range s.Types {
 		s.byName[s.Types[i].Name] = &s.Types[i]
 	}
-	return s.check, nil
+	return s.check, s.correct()
+}
+
+// correct mends the places where the specification is known to differ from the server.
+func (s *specification) correct() error {
+	slice, multiGet := s.byName[typeName{"SlicedScroll", "_types"}], s.byName[typeName{"Request", "_global.mget"}]
+	if slice == nil || multiGet == nil {
+		return errors.New("the file is not Elastic's specification")
+	}
+	// It has a string here. The server reads a number, as every example in the manual sends.
+	slice.Properties = slices.Insert(slice.Properties, 0, property{Name: "id", Type: instanceOf("number", "_builtins")})
+	// It lists this for get and search. The server reads it for all three, in one function.
+	if s.release.atLeast(9, 2) {
+		multiGet.Query = append(multiGet.Query, property{Name: vectorsParameter, Type: instanceOf("boolean", "_builtins")})
+	}
+	return nil
 }
 
 func (s *specification) check(request faultproxy.Request) error {
@@ -76,15 +91,13 @@ func (s *specification) check(request faultproxy.Request) error {
 		return fmt.Errorf("%s is not in this release", called.Name)
 	}
 	declared := s.byName[called.Request]
-	query := maps.Clone(request.Query)
-	if called.Name == "mget" && s.release.atLeast(9, 2) {
-		// The specification lists it for get and search. The server reads it for all three, in one function.
-		delete(query, vectorsParameter)
+	parameters := slices.Clone(declared.Query)
+	for _, common := range declared.Attached {
+		parameters = append(parameters, s.byName[typeName{common, "_spec_utils"}].Properties...)
 	}
-	common := s.byName[typeName{Name: "CommonQueryParameters", Namespace: "_spec_utils"}].Properties
 	err := errors.Join(
 		s.checkParameters(declared.Path, inPath, false),
-		s.checkParameters(slices.Concat(declared.Query, common), query, true),
+		s.checkParameters(parameters, request.Query, true),
 		s.checkBody(called, declared, request),
 	)
 	if err != nil {
@@ -157,7 +170,7 @@ func (s *specification) checkParameters(declared []property, given url.Values, d
 func (s *specification) checkBody(called *endpoint, declared *definition, request faultproxy.Request) error {
 	body := PlainBody(request)
 	switch {
-	case len(body) == 0 && called.BodyRequired:
+	case len(body) == 0 && called.BodyRequired && !request.Query.Has("q"): // The parameter stands for a query.
 		return errors.New("the body is missing")
 	case len(body) == 0:
 		return nil
@@ -166,7 +179,7 @@ func (s *specification) checkBody(called *endpoint, declared *definition, reques
 	case !isJSON(request):
 		return fmt.Errorf("the body is of type %q", request.Header.Get("Content-Type"))
 	case called.Name == "bulk":
-		operation := value{Kind: "instance_of", Type: typeName{Name: "OperationContainer", Namespace: "_global.bulk"}}
+		operation := instanceOf("OperationContainer", "_global.bulk")
 		for _, action := range bulkActions(body) {
 			if err := s.checkValue(operation, action); err != nil {
 				return err

@@ -28,6 +28,10 @@ type value struct {
 	Value json.RawMessage `json:"value"`
 }
 
+func instanceOf(name, namespace string) value {
+	return value{Kind: "instance_of", Type: typeName{name, namespace}}
+}
+
 type property struct {
 	Name         string       `json:"name"`
 	Aliases      []string     `json:"aliases"`
@@ -54,15 +58,19 @@ type definition struct {
 	Variants struct {
 		Kind string `json:"kind"`
 		Tag  string `json:"tag"`
+		// DefaultTag is the variant of a value that names none.
+		DefaultTag string `json:"defaultTag"`
 	} `json:"variants"`
 
 	Members []property `json:"members"`
 	IsOpen  bool       `json:"isOpen"`
 	Alias   value      `json:"type"`
 
-	Path  []property `json:"path"`
-	Query []property `json:"query"`
-	Body  struct {
+	// Attached names the sets of parameters that a request shares with others.
+	Attached []string   `json:"attachedBehaviors"`
+	Path     []property `json:"path"`
+	Query    []property `json:"query"`
+	Body     struct {
 		Kind       string     `json:"kind"`
 		Properties []property `json:"properties"`
 		Value      value      `json:"value"`
@@ -164,6 +172,9 @@ func (s *specification) checkInstance(name typeName, text json.RawMessage) error
 		}
 		return nil
 	case defined.Kind == "type_alias":
+		if variants := defined.Variants; variants.DefaultTag != "" && member(text, variants.Tag) == nil {
+			text = with(text, variants.Tag, encode(variants.DefaultTag))
+		}
 		return s.checkValue(s.narrowed(defined, text), text)
 	case kind != '{' && defined.Shortcut != "":
 		text = with(nil, defined.Shortcut, text)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Type is the declared type of a property. A type never changes a value. It says which values fit,
@@ -96,20 +98,33 @@ func (t Type) Comparable(value json.RawMessage) (json.RawMessage, error) {
 	return value, nil
 }
 
+// comparableList makes one pass, since recursion would copy a value once for each list around it.
 func (t Type) comparableList(value json.RawMessage) (json.RawMessage, error) {
-	var elements []json.RawMessage
-	if err := json.Unmarshal(value, &elements); err != nil {
-		return nil, err
-	}
-	forms := make([][]byte, len(elements))
-	for i, element := range elements {
-		form, err := t.Comparable(element)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	form := make([]byte, 0, len(value))
+	for len(form) == 0 || decoder.StackDepth() > 0 {
+		kind := decoder.PeekKind()
+		if kind != ']' && len(form) > 0 && form[len(form)-1] != '[' {
+			form = append(form, ',')
+		}
+		if kind == '[' || kind == ']' {
+			if _, err := decoder.ReadToken(); err != nil {
+				return nil, err
+			}
+			form = append(form, byte(kind))
+			continue
+		}
+		element, err := decoder.ReadValue()
 		if err != nil {
 			return nil, err
 		}
-		forms[i] = form
+		elementForm, err := t.Comparable(json.RawMessage(element))
+		if err != nil {
+			return nil, err
+		}
+		form = append(form, elementForm...)
 	}
-	return fmt.Appendf(nil, "[%s]", bytes.Join(forms, []byte(","))), nil
+	return form, nil
 }
 
 // The exponent is short, so that a number's value can be worked out in little memory.

@@ -3,6 +3,7 @@ package limittest
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"io"
 	"iter"
@@ -218,6 +219,17 @@ func TestLinesThatEachOpenABracketAreNotReadOverAndOver(t *testing.T) {
 	}
 	require.Len(t, failures, 10)
 	require.Contains(t, failures[8], "skipped to the end of line 500")
+}
+
+func TestAValueIsNotCopiedForEachListAroundIt(t *testing.T) {
+	value := []byte(nested("[", `"`+letters(64<<10)+`",[],null`, "]", 999))
+	var (
+		form json.RawMessage
+		err  error
+	)
+	require.Less(t, allocated(func() { form, err = mapping.Text.Comparable(value) }), int64(4*mebibyte))
+	require.NoError(t, err)
+	require.Equal(t, string(value), string(form))
 }
 
 func readEndlessReply(ctx context.Context, limit int64) error {

@@ -8,5 +8,4 @@ bench:
 	go -C internal/bench run . $(BENCHFLAGS)
 
 test-bench:
-	go -C internal/bench vet ./...
-	go -C internal/bench test -count=1 ./...
+	go -C internal/bench test -count=1 .

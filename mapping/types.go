@@ -131,7 +131,8 @@ func (t Type) comparableList(value json.RawMessage) (json.RawMessage, error) {
 var numberParts = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d{1,4})?$`)
 
 func numberValue(value []byte) (*big.Rat, bool) {
-	if !numberParts.Match(value) {
+	const longest = 1000 // Working out a number takes more than linear time, and no field holds such a one.
+	if len(value) > longest || !numberParts.Match(value) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(string(value))

@@ -60,7 +60,7 @@ func flatten(document string) error {
 	return errorOf(mapping.Flatten([]byte(document), mapping.FlattenOptions{}))
 }
 
-// Each input is about a mebibyte, and would pass the cap on CPU time if its cost were quadratic.
+// Each input is about a mebibyte, of a kind that invites reading or copying it over and over.
 func TestAwkwardInputWithinTheLimitsEnds(t *testing.T) {
 	countRecords := func(file string) func(*testing.T) {
 		return func(t *testing.T) {
@@ -84,9 +84,6 @@ func TestAwkwardInputWithinTheLimitsEnds(t *testing.T) {
 		},
 		"a long exponent": func(t *testing.T) {
 			require.False(t, digest.Equal([]byte("1e"+fill("9")), []byte("1")))
-		},
-		"a long number of a declared type": func(t *testing.T) {
-			require.NoError(t, errorOf(mapping.Integer.Comparable([]byte(fill("9")))))
 		},
 		"deep lists of a declared type": func(t *testing.T) {
 			require.NoError(t, errorOf(mapping.Text.Comparable([]byte(nested("[", `"`+fill("a")+`"`, "]", 999)))))

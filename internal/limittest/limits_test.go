@@ -152,6 +152,7 @@ func TestEachLimitIsWhereItIsStatedAndCostsLittleToPass(t *testing.T) {
 		{"nesting of GeoJSON", 100, " levels", func(n int) error {
 			return new(geo.Geometry).UnmarshalJSON([]byte(nested(`{"type":"GeometryCollection","geometries":[`, "null", "]}", n)))
 		}},
+		{"digits of an integer", 1000, "does not fit", func(n int) error { return errorOf(mapping.Integer.Comparable([]byte(strings.Repeat("9", n)))) }},
 		{"document id", 512, "512", func(n int) error { return client.Check(sink.Item{Index: "i", ID: letters(n), Body: []byte("{}")}) }},
 		{"workers", 1024, "1024", func(n int) error { return errorOf(sink.NewClient(sink.Config{Transport: noServer{}, Workers: n})) }},
 		{"keep-alive", 24 * 60, "24h", func(n int) error {

@@ -62,7 +62,8 @@ var (
 	writesServer = []string{"call", "server", "write", "data"}
 	readsHost    = []string{"call"}
 	writesThread = []string{"call", "write", "data"}
-	writesHost   = []string{"call", "write"}
+	writesLedger = []string{"call", "write"}
+	writesLog    = []string{"call", "write", "log"}
 	// recordsData is the first write to the ledger after one to a document or an item.
 	recordsData = []string{"call", "write", "base"}
 )
@@ -193,7 +194,7 @@ func (g *gate) Perform(request *http.Request) (*http.Response, error) {
 }
 
 func (g *gate) Write(ctx context.Context, entries []verify.Entry) error {
-	_, err := through(ctx, g, writesHost, g.describe("log", entries), func(context.Context) (struct{}, error) {
+	_, err := through(ctx, g, writesLog, g.describe("log", entries), func(context.Context) (struct{}, error) {
 		g.account.logged = append(g.account.logged, entries...)
 		return struct{}{}, nil
 	})
@@ -215,7 +216,7 @@ func (g *gate) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool, e
 			changes = append(changes, fmt.Sprintf("%s=%q", swap.Key, swap.New))
 		}
 	}
-	classes := writesHost
+	classes := writesLedger
 	if len(g.account.unrecorded) > 0 {
 		classes = recordsData
 	}

@@ -208,6 +208,7 @@ func (o *oracle) reshaped(c *channel, index string, now sides) {
 
 // doubt is for a channel whose ledger is in a state that the oracle cannot know.
 func (o *oracle) doubt(c *channel, all ...sides) {
+	maps.DeleteFunc(o.marked, func(at mapping.Locator, _ bool) bool { return c.covers(at) })
 	for at := range c.places(all...) {
 		o.unsure[at] = true
 	}

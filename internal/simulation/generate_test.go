@@ -193,11 +193,12 @@ func (g *generator) faulty(run string) string {
 	meanwhile := ""
 	for _, kind := range kinds {
 		class := pick(g, "call", "write", "write", "data", "base", "base")
-		if kind == race {
+		switch {
+		case kind == race:
 			class = pick(g, "call", "data", "data")
-		} else if kind == tear {
+		case kind == tear:
 			class = "data"
-		} else if kind == lose && g.chance(40) {
+		case kind == lose && g.chance(40):
 			class = "log"
 		}
 		most := map[string]int{"call": max(g.world.calls["call"], 30), "write": max(g.world.calls["write"], 8), "data": pick(g, 1, 1, 3), "base": pick(g, 1, 1, 2), "log": 1}
@@ -207,11 +208,12 @@ func (g *generator) faulty(run string) string {
 				meanwhile += " | " + cmp.Or(pick(g, g.relatedEdit, g.relatedEdit, g.edit)(), g.edit())
 			}
 		}
-		if kind == pause {
+		switch {
+		case kind == pause:
 			meanwhile += " | " + g.run(g.world.channel(strings.Fields(run)[1]))
-		} else if kind == race && g.chance(20) {
+		case kind == race && g.chance(20):
 			meanwhile += " | " + g.run(g.channel())
-		} else if kind == race && strings.HasPrefix(run, publish) && g.chance(20) {
+		case kind == race && strings.HasPrefix(run, publish) && g.chance(20):
 			// Not under a refresh: no condition of the server's tells a new index from the old one.
 			meanwhile += " | " + g.indexStep()
 		}

@@ -221,7 +221,8 @@ func (o *oracle) checkLinks(a *account, after sides) {
 			}
 		}
 		delete(o.linkBases, key)
-		if o.unsureLinks[key] = true; anchored && inIndex == inThread && !raced && a.err == nil && (inIndex || !a.missing[c.relations]) {
+		agreed := inIndex == inThread && (inIndex || !a.missing[c.relations] && !o.spoiled(c, after, link))
+		if o.unsureLinks[key] = true; anchored && agreed && !raced && a.err == nil {
 			if delete(o.unsureLinks, key); inIndex {
 				o.linkBases[key] = is
 			}
@@ -302,11 +303,16 @@ func (o *oracle) checkSettled(c *channel, s sides) {
 	named := c.named(s)
 	for _, link := range keysOf(o.linksOf(c, s)) {
 		entries := named[link]
+		// An entry needs no document for its target, if it names the item.
+		byItem := s.items[link.Target].ID != "" && slices.ContainsFunc(entries, func(at mapping.Locator) bool {
+			entry := s.relations[at]
+			return entry.Target.ID == "" && s.documents[entry.Source] != nil && c.whole(s, link.Source)
+		})
 		switch {
 		case c.mirror, o.spoiled(c, s, link):
 		case s.links[link] && c.whole(s, link.Source) && len(entries) == 0:
 			o.fail("converges", "the link %v has no entry on %s", link, c.name)
-		case !s.links[link] && len(entries) > 0 && c.anchored(s, link, entries):
+		case !s.links[link] && len(entries) > 0 && (byItem || c.anchored(s, link, entries)):
 			o.fail("converges", "the entries %v on %s have no link %v", entries, c.name, link)
 		}
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/esthread/esthread/mapping"
 )
 
-// properties are all that a history ever sets.
-var properties = []string{"x", "y", "z"}
-
 // values holds JSON text by name. Nil is a missing document or item. It is never changed in place.
 type values map[string]string
 

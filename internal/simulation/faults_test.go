@@ -217,9 +217,11 @@ func (g *gate) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool, e
 		}
 	}
 	classes := writesLedger
+	g.turn <- struct{}{} // The lease is renewed from another goroutine.
 	if len(g.account.unrecorded) > 0 {
 		classes = recordsData
 	}
+	<-g.turn
 	return through(ctx, g, classes, "swap "+strings.Join(changes, " "), func(ctx context.Context) (bool, error) {
 		g.account.unrecorded = nil
 		return g.ledger.CompareAndSwap(ctx, swaps)

@@ -130,6 +130,11 @@ func (w *world) create(index string) {
 
 func (w *world) put(at mapping.Locator, source string) {
 	w.create(at.Index)
+	for _, a := range w.running {
+		if a.channel.covers(at) {
+			a.raced[a.channel.recordAt(at).itemID] = true // Even the same content takes a new sequence number.
+		}
+	}
 	w.send(nil, http.MethodPost, "/_bulk", fmt.Appendf(nil, "{\"index\":{\"_index\":%q,\"_id\":%q}}\n%s\n", at.Index, at.ID, source))
 }
 

@@ -26,9 +26,9 @@ import (
 	sdklog "go.temporal.io/sdk/log"
 
 	"github.com/esthread/esthread/adapter"
-	"github.com/esthread/esthread/adapter/connect"
-	"github.com/esthread/esthread/adapter/sqlstore"
-	"github.com/esthread/esthread/adapter/temporal"
+	"github.com/esthread/esthread/adapter/connect"  //nolint:depguard // An example is a host.
+	"github.com/esthread/esthread/adapter/sqlstore" //nolint:depguard // An example is a host.
+	"github.com/esthread/esthread/adapter/temporal" //nolint:depguard // An example is a host.
 	"github.com/esthread/esthread/mapping"
 )
 

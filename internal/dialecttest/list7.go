@@ -77,7 +77,7 @@ var allowedIn7 = func() []allowed {
 	}
 	aggregation["aggs"] = shape{"*": aggregation}
 	sourceFilter := names("includes excludes")
-	search := names("size track_total_hits seq_no_primary_term search_after stored_fields docvalue_fields fields version timeout min_score").
+	search := names("size track_total_hits seq_no_primary_term search_after stored_fields docvalue_fields fields version timeout min_score highlight").
 		and("query", query).and("post_filter", query).and("aggs", aggregation["aggs"]).and("_source", sourceFilter).
 		and("sort", shape{"*": names("order unmapped_type missing mode")}).
 		and("pit", names("id keep_alive")).and("slice", names("id max field"))
@@ -88,7 +88,7 @@ var allowedIn7 = func() []allowed {
 	index := names("settings aliases").and("mappings", mappings)
 
 	action := names("_index _id routing if_seq_no if_primary_term version version_type pipeline require_alias retry_on_conflict")
-	const searching, expanding = "routing preference scroll allow_partial_search_results", "expand_wildcards flat_settings"
+	const searching, expanding = "routing preference scroll allow_partial_search_results request_cache", "expand_wildcards flat_settings"
 	return []allowed{
 		{"GET HEAD", "/", "", nil},
 		{"GET", "/_nodes/http", "", nil},
@@ -96,6 +96,7 @@ var allowedIn7 = func() []allowed {
 		{"HEAD DELETE", "/{index}", "", nil},
 		{"GET", "/{index}", expanding, nil},
 		{"PUT", "/{index}", "", index},
+		{"GET", "/{index}/_doc/{id}", "", nil},
 		{"POST", "/_index_template/_simulate", "", names("index_patterns priority").and("template", index)},
 		{"GET", "/{index}/_mapping", "expand_wildcards", nil},
 		{"PUT", "/{index}/_mapping", "", mappings},

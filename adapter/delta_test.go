@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/thread"
@@ -195,4 +196,65 @@ func TestFindingDeletesDoesNotFetchEveryDocument(t *testing.T) {
 	})
 	fleet.publish().is(counts{Deleted: 1, Unchanged: size - 3})
 	assert.NotZero(t, histograms.Load())
+}
+
+func TestAWriteUnderOneNameIsAChangeUnderAnother(t *testing.T) {
+	w := newWorld(t)
+	w.do(http.MethodPut, "/@ships", `{"aliases":{"@boats":{}}}`)
+	w.fill("@ships", 1)
+	fleet := w.channel("fleet", "@boats, @ships")
+	fleet.publish().is(counts{Created: 2})
+	w.edit(w.id("@ships/0"), `{"n":7}`)
+	fleet.soft().is(counts{Updated: 1, Unchanged: 1})
+	assert.Empty(t, fleet.publish().is(counts{Updated: 1, Unchanged: 1}).FullReason)
+	assert.Equal(t, `{"n":7}`, w.properties(w.id("@boats/0")))
+}
+
+func TestALimitedRunUnderOtherSettingsHidesNoChange(t *testing.T) {
+	w := newWorld(t)
+	fleet, id := w.fleet()
+	w.put("@ships/1", `{"a":1,"b":2}`)
+	narrower := w.channel("fleet", "@ships:starship", withShapes(t, `{"starship":{"properties":{"a":{}}}}`))
+	narrower.publish(adapter.PublishOptions{Options: adapter.Options{IDs: []string{id}}}).is(counts{Unchanged: 1})
+	// The property lost its base when it left the shape.
+	assert.NotEmpty(t, fleet.publish().is(counts{Updated: 1, Conflicts: 1}).FullReason)
+	assert.Equal(t, `{"a":1,"b":2}`, w.properties(id))
+}
+
+func TestAnAliasSwappedBackAfterACanceledRunHidesNoChange(t *testing.T) {
+	w := newWorld(t)
+	swap := func(from, to string) {
+		w.do(http.MethodPost, "/_aliases", fmt.Sprintf(`{"actions":[{"remove":{"index":%q,"alias":"@ships"}},{"add":{"index":%q,"alias":"@ships"}}]}`, from, to))
+	}
+	w.do(http.MethodPut, "/@v1", `{"aliases":{"@ships":{}}}`)
+	w.put("@v1/1", `{"n":1}`)
+	w.put("@v2/1", `{"n":2}`)
+	fleet := w.channel("fleet", "@ships")
+	fleet.publish().is(counts{Created: 1})
+
+	swap("@v1", "@v2")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := fleet.Publish(ctx, adapter.PublishOptions{Options: adapter.Options{Progress: func(progress adapter.Progress) {
+		if progress.Counts.Updated > 0 {
+			cancel()
+		}
+	}}})
+	require.ErrorIs(t, err, context.Canceled)
+	swap("@v2", "@v1")
+	fleet.publish().is(counts{Updated: 1})
+	assert.Equal(t, `{"n":1}`, w.properties(w.id("@ships/1")))
+}
+
+func TestAnIndexThatCameAndWentBetweenCheckpointsHidesNoChange(t *testing.T) {
+	w := newWorld(t)
+	w.do(http.MethodPut, "/@v1", `{"aliases":{"@ships":{}}}`)
+	fleet := w.channel("fleet", "@ships")
+	fleet.publish().is(counts{})
+	w.do(http.MethodPut, "/@v2", `{"aliases":{"@ships":{}}}`)
+	w.put("@v2/1", `{}`)
+	fleet.publish(adapter.PublishOptions{Options: adapter.Options{IDs: []string{w.id("@ships/1")}}}).is(counts{Created: 1})
+	w.do(http.MethodDelete, "/@v2", "")
+	fleet.publish().is(counts{Deleted: 1})
+	assert.Empty(t, fleet.publish().is(counts{}).FullReason)
 }

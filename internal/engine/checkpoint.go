@@ -40,6 +40,17 @@ func (w *worker) saveCheckpoint(ctx context.Context, total Result) error {
 	return tx.Commit(ctx)
 }
 
+// dropCheckpoint makes every run a full one until one has finished.
+func (w *worker) dropCheckpoint(ctx context.Context) error {
+	stored, err := w.store.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	tx := w.store.Begin()
+	stored.Delete(tx)
+	return tx.Commit(ctx)
+}
+
 // withCreated lists the planned indices, and those for copies that the run had to make.
 func (w *worker) withCreated(total Result) []*IndexPlan {
 	indices := w.plan.everyIndex()

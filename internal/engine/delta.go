@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/digest"
@@ -29,6 +30,15 @@ func (w *worker) planDelta(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if reason != "" && w.request.writes() {
+		// The run may never save a checkpoint, and the old one would pass over the records that it changes.
+		if err := w.dropCheckpoint(ctx); err != nil {
+			return err
+		}
+	}
+	if len(w.request.IDs) > 0 {
+		reason = usesNoCheckpoint
+	}
 	if w.plan.Delta, w.result.FullReason = reason == "", reason; w.plan.Delta {
 		return nil
 	}
@@ -48,10 +58,14 @@ func (p *Plan) advancesCheckpoint() bool {
 	return p.Request.writes() && p.Request.Operation != Reset && len(p.Request.IDs) == 0
 }
 
+const usesNoCheckpoint = "this kind of run uses no checkpoint"
+
+// whyFull says why the checkpoint does not serve, whether or not the run is limited to some items.
 func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, error) {
 	switch {
-	case !w.plan.advancesCheckpoint():
-		return "this kind of run uses no checkpoint", nil
+	case !w.request.writes() || w.request.Operation == Reset:
+		// A reset removes records whose items have not changed, so no feed would bring them back.
+		return usesNoCheckpoint, nil
 	case w.request.Full:
 		return "a full run was asked for", nil
 	case w.Feed == nil:
@@ -69,12 +83,14 @@ func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, er
 	case last.Control != 0 && last.Control != w.plan.Control:
 		return "the control index was deleted or replaced", nil
 	}
-	hasRecords := map[string]bool{}
+	recorded := map[string][]digest.Sum{}
 	for tally := range tallies {
-		hasRecords[tally.Index] = hasRecords[tally.Index] || tally.Kind == state.Documents
+		if tally.Kind == state.Documents {
+			recorded[tally.Index] = append(recorded[tally.Index], tally.Generation)
+		}
 	}
 	for _, index := range w.plan.everyIndex() {
-		if reason, err := w.planChanges(ctx, index, stored.Value.Indices[index.Name], hasRecords[index.Name]); err != nil || reason != "" {
+		if reason, err := w.planChanges(ctx, index, stored.Value.Indices[index.Name], recorded[index.Name]); err != nil || reason != "" {
 			return fmt.Sprintf("%q: %s", index.Name, reason), err
 		}
 	}
@@ -86,8 +102,10 @@ func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, er
 	return "", err
 }
 
-// planChanges lists what to read of an index, or says why its changes cannot be told.
-func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.Checkpoint, hasRecords bool) (string, error) {
+// planChanges lists what to read of an index, or says why its changes cannot be told. It is given the
+// generations in which the ledger has documents.
+func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.Checkpoint, recorded []digest.Sum) (string, error) {
+	hasRecords := len(recorded) > 0
 	index, err := w.cluster.Index(ctx, plan.Name)
 	switch {
 	case err != nil:
@@ -104,6 +122,9 @@ func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.C
 	changes, err := w.cluster.Reader.Changes(ctx, last, plan.Checkpoint)
 	if changes.Full != "" && hasRecords {
 		return changes.Full, err
+	}
+	if slices.ContainsFunc(recorded, func(generation digest.Sum) bool { return !index.Has(generation) }) {
+		return "some of its documents were last seen in an index that it no longer stands for", err
 	}
 	plan.Changes = changes.Partitions
 	return "", err

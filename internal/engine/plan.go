@@ -87,14 +87,6 @@ func (w *worker) openLedger(ctx context.Context) error {
 	}
 	tx := w.store.Begin()
 	channel.Set(tx, state.Channel{Mirror: w.mirror()})
-	if w.request.Operation == Reset {
-		// A reset removes records whose items have not changed, so no feed would bring them back.
-		checkpoint, err := w.store.Checkpoint(ctx)
-		if err != nil {
-			return err
-		}
-		checkpoint.Delete(tx)
-	}
 	return tx.Commit(ctx)
 }
 

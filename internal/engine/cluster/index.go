@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -44,13 +45,23 @@ func (x *Index) Missing() bool { return len(x.target.Indices) == 0 }
 // Generation tells one life of a concrete index from another. It is zero where that cannot be known.
 func (x *Index) Generation(concrete string) digest.Sum { return x.generations[concrete] }
 
-// Writes holds a number of writes for each generation of a concrete index.
+// Has reports whether a generation is that of an index behind the name.
+func (x *Index) Has(generation digest.Sum) bool {
+	return slices.Contains(slices.Collect(maps.Values(x.generations)), generation)
+}
+
+// Writes holds a number of writes for each name and generation of a concrete index. To another name of
+// the same index, such a write is a change like any other.
 type Writes map[digest.Sum]int64
 
-// WritesIn adds up those of the indices behind the name.
+func (x *Index) writesKey(generation digest.Sum) digest.Sum {
+	return digest.Bytes(fmt.Appendf(nil, "%d %s", generation, x.Name))
+}
+
+// WritesIn adds up those that were made under this name.
 func (x *Index) WritesIn(writes Writes) (sum int64) {
 	for _, generation := range x.generations {
-		sum += writes[generation]
+		sum += writes[x.writesKey(generation)]
 	}
 	return sum
 }

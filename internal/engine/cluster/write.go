@@ -68,7 +68,7 @@ func (c *Cluster) Write(ctx context.Context, writes []Write) ([]Written, error) 
 		switch {
 		case result.Err == nil:
 			if generation := write.Index.Generation(result.Index); generation != 0 && result.PrimaryTerm > 0 {
-				c.Writes[generation]++
+				c.Writes[write.Index.writesKey(generation)]++
 			}
 			written[i] = Written{Fate: Applied, Document: write.Index.document(result.Index, items[i].Routing, result.SeqNo, result.PrimaryTerm, write.Source)}
 		case conflict || result.MaybeApplied:

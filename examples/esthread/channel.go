@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"slices"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/mapping"
@@ -28,6 +31,7 @@ func (a *app) openChannel(ctx context.Context) (*adapter.Channel, error) {
 	if config.Shapes, err = a.readShapes(ctx); err != nil {
 		return nil, usageError{err}
 	}
+	a.noteUndeclaredShapes(config.Indices, config.Shapes)
 	store, ledger, err := a.openThread(ctx)
 	if err != nil {
 		return nil, err
@@ -42,6 +46,21 @@ func (a *app) openChannel(ctx context.Context) (*adapter.Channel, error) {
 		return nil, usageError{err}
 	}
 	return channel, nil
+}
+
+// noteUndeclaredShapes points out the signs of a misspelled shape: a listed one with no declaration,
+// beside a declaration for no listed one. The second alone may be for a subscription.
+func (a *app) noteUndeclaredShapes(indices mapping.Indices, shapes mapping.Shapes) {
+	unlisted := maps.Clone(shapes)
+	for _, binding := range indices {
+		delete(unlisted, cmp.Or(binding.Shape, binding.Index))
+	}
+	for _, binding := range indices {
+		shape := cmp.Or(binding.Shape, binding.Index)
+		if _, declared := shapes[shape]; !declared && len(unlisted) > 0 && (binding.Shape != "" || !binding.IsPattern()) {
+			a.messagef("all fields of %q pass: its shape is %q, and %s declares %q", binding.Index, shape, a.shapes, slices.Sorted(maps.Keys(shapes)))
+		}
+	}
 }
 
 func (a *app) readShapes(ctx context.Context) (mapping.Shapes, error) {

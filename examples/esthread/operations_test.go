@@ -170,6 +170,15 @@ func TestCopiesShapesResetAndMirrorFromTheCommandLine(t *testing.T) {
 	assert.Contains(t, r.run(t, "publish").stderr, "one-way")
 }
 
+func TestAMisspelledShapeIsPointedOut(t *testing.T) {
+	r := newSyncRig(t)
+	messages := func(shapes string) string {
+		return r.run(t, "verify", "--shapes", tempFile(t, "shapes.json", shapes)).stderr
+	}
+	assert.Contains(t, messages(`{"Ship":{"properties":{"a":{}}}}`), `its shape is "ship"`)
+	assert.NotContains(t, messages(`{"ship":{"properties":{"a":{}}},"part":{"properties":{"a":{}}}}`), "all fields")
+}
+
 func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
 	r := newSyncRig(t)
 	r.put("1", `{"a":1}`)

@@ -178,6 +178,10 @@ func TestPageInABrowser(t *testing.T) {
 		b.filter(t, "text", "value", `""`)
 		assert.Equal(t, "different,different", b.filter(t, "outcome", "value", `"different"`))
 		assert.Equal(t, "different", b.filter(t, "conflicts", "checked", "true"))
+		assert.NotEqual(t, "0", b.evaluate(t, box("#conflicts", "width")))
+
+		b.open(t, pageOf(t, HTMLOptions{}, Entry{Outcome: Different, Moved: Both}))
+		assert.Equal(t, "0", b.evaluate(t, box("#conflicts", "width")), "no filter is offered that can match nothing")
 	})
 
 	t.Run("markup stays text", func(t *testing.T) {

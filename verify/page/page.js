@@ -42,6 +42,8 @@ addEventListener("DOMContentLoaded", () => {
   const labels = new Map(entries.map(entry => [entry.dataset.outcome, entry.querySelector(".outcome")?.textContent]));
   for (const [value, label] of labels) outcome.add(new Option(label, value));
 
+  conflicts.parentElement.hidden = !entries.some(entry => "conflict" in entry.dataset);
+
   function apply() {
     const wanted = text.value.trim().toLowerCase();
     let count = 0;

@@ -92,7 +92,9 @@ func (w *worker) confirmedEntry(p *pair) control.Entry {
 // claimDocuments gives each copy that is about to be made a pending entry, or else fails its pair.
 func (w *worker) claimDocuments(ctx context.Context, pairs []*pair) error {
 	pairs = only(pairs, func(p *pair) bool {
-		return w.controlled(p) && p.decision.Action == decide.CreateDocument && (!p.control.found() || p.control.Pending)
+		// An entry without a base may be one that a paused run is about to delete. Writing it again voids that delete.
+		unproven := !p.control.found() || p.control.Pending || p.row.Base == nil
+		return w.controlled(p) && p.decision.Action == decide.CreateDocument && unproven
 	})
 	err := w.writeControl(ctx, pairs, func(p *pair) *control.Entry {
 		entry := w.confirmedEntry(p)

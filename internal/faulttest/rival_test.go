@@ -124,6 +124,22 @@ func TestARunPausedAfterItsClaimCreatesNoCopy(t *testing.T) {
 	w.requireState(removed)
 }
 
+func TestAPausedResetLeavesTheEntriesOfCopiesMadeSince(t *testing.T) {
+	t.Parallel()
+	lastBulk := 0
+	for i, step := range undisturbed(t, setting{}, resetAll).steps {
+		if step == "before bulk" {
+			lastBulk = i + 1
+		}
+	}
+	w := newWorld(t, setting{})
+	c := w.pause(resetAll, lastBulk)
+	w.rerun(hardRefresh)
+	restored := w.observe()
+	c.wake()
+	w.requireState(restored)
+}
+
 // requireAgreementIsReached requires that the sides come to agree, with no value lost and no copy published as a native document.
 func (w *world) requireAgreementIsReached() {
 	w.t.Helper()

@@ -9,6 +9,7 @@ package control
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/mapping"
@@ -50,8 +51,8 @@ func (e Entry) Encode() (json.RawMessage, error) {
 		FormatVersion int `json:"formatVersion"`
 		Entry
 	}{formatVersion, e})
-	if err == nil {
-		_, err = Decode(EntryID(e.Locator), source)
+	if err == nil && slices.Contains([]string{e.Locator.Index, e.Locator.ID, e.Channel, e.ItemID}, "") {
+		_, err = Decode(EntryID(e.Locator), source) // It names the field.
 	}
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func SQLiteDSN(path string) (string, error) {
 	name := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"),
 		RawQuery: "_pragma=busy_timeout(200)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
-			"&_pragma=cache_size(-65536)&_pragma=wal_autocheckpoint(16000)",
+			"&_pragma=cache_size(-20480)&_pragma=wal_autocheckpoint(16000)",
 	}
 	return name.String(), nil
 }

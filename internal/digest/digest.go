@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"sync"
 )
 
 // Sum is the first 64 bits of a SHA-256. It is only ever compared with the digest of one other value.
@@ -22,9 +23,15 @@ func Bytes(data []byte) Sum {
 
 // Value digests the canonical form of a value, which must be valid JSON.
 func Value(value []byte) Sum {
-	var buffer [256]byte
+	if value[0] == '"' && value[len(value)-1] == '"' && bytes.IndexByte(value, '\\') < 0 {
+		return Bytes(value) // A string without escapes is canonical already.
+	}
+	buffer, _ := buffers.Get().(*[4096]byte)
+	defer buffers.Put(buffer)
 	return Bytes(Canonical(buffer[:0], value))
 }
+
+var buffers = sync.Pool{New: func() any { return new([4096]byte) }}
 
 // Equal reports whether two texts are the same JSON value. Invalid JSON equals only the same bytes.
 func Equal(a, b []byte) bool {

@@ -6,11 +6,13 @@ import (
 	"github.com/esthread/esthread/verify"
 )
 
+var outcomeByPresence = map[verify.Side]verify.Outcome{
+	verify.Both: verify.InSync, verify.Index: verify.OnlyInIndex, verify.Thread: verify.OnlyInThread,
+}
+
 // presence is what verify finds of a record, before it compares any content.
 func presence(facts decide.Record) verify.Outcome {
-	return map[verify.Side]verify.Outcome{
-		verify.Both: verify.InSync, verify.Index: verify.OnlyInIndex, verify.Thread: verify.OnlyInThread,
-	}[sideOf(facts.HasDocument, facts.Item == decide.ItemPresent)]
+	return outcomeByPresence[sideOf(facts.HasDocument, facts.Item == decide.ItemPresent)]
 }
 
 // finding is verify's result for a judged pair.

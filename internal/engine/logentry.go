@@ -26,13 +26,15 @@ func opposite(side verify.Side) verify.Side {
 	return sideOf(side == verify.Thread, side == verify.Index)
 }
 
+var outcomeOf = map[decide.Action]verify.Outcome{
+	decide.Agree: unchanged, decide.Leave: verify.Skipped,
+	decide.CreateItem: verify.Created, decide.WriteItem: verify.Updated, decide.DeleteItem: verify.Deleted,
+	decide.CreateDocument: verify.Created, decide.WriteDocument: verify.Updated, decide.DeleteDocument: verify.Deleted,
+}
+
 // describe fills in an entry from a decision.
 func describe(entry verify.Entry, facts decide.Record, decision decide.Decision) verify.Entry {
-	entry.Outcome = map[decide.Action]verify.Outcome{
-		decide.Agree: unchanged, decide.Leave: verify.Skipped,
-		decide.CreateItem: verify.Created, decide.WriteItem: verify.Updated, decide.DeleteItem: verify.Deleted,
-		decide.CreateDocument: verify.Created, decide.WriteDocument: verify.Updated, decide.DeleteDocument: verify.Deleted,
-	}[decision.Action]
+	entry.Outcome = outcomeOf[decision.Action]
 	entry.Written = sideOf(decision.Action.WritesDocument(), decision.Action.WritesItem())
 	entry.Conflict, entry.Reason, entry.Moved = decision.Conflict, decision.Reason, moved(facts)
 	return entry

@@ -94,10 +94,14 @@ func pairsOf(rows []*state.Row) []*pair {
 
 // load reads what the pairs still lack of both sides, and works out what each document is.
 func (w *worker) load(ctx context.Context, pairs []*pair, detail cluster.Detail) error {
+	unclaimed, err := w.presumeAbsent(ctx, pairs)
+	if err != nil {
+		return err
+	}
 	if err := w.fetch(ctx, only(pairs, func(p *pair) bool { return !p.fetched && p.documents == nil }), detail); err != nil {
 		return err
 	}
-	if err := w.loadControl(ctx, pairs); err != nil {
+	if err := w.loadControl(ctx, only(pairs, func(p *pair) bool { return !unclaimed[p] })); err != nil {
 		return err
 	}
 	var ids []string
@@ -119,6 +123,27 @@ func (w *worker) load(ctx context.Context, pairs []*pair, detail cluster.Detail)
 		}
 	}
 	return nil
+}
+
+// presumeAbsent spares a first refresh from asking an index that it has just made for documents that it
+// has not yet written. Should one be there, its create loses a race. It returns the pairs for which the
+// same holds of the control index.
+func (w *worker) presumeAbsent(ctx context.Context, pairs []*pair) (unclaimed map[*pair]bool, err error) {
+	if w.part.Stage != SweepThread || w.plan.NoControl {
+		return nil, nil
+	}
+	control, err := w.cluster.Index(ctx, w.ControlIndex)
+	if err != nil {
+		return nil, err
+	}
+	unclaimed = map[*pair]bool{}
+	for _, p := range only(pairs, func(p *pair) bool { return p.claim.itemID != "" && !p.row.Exists() && !p.fetched }) {
+		if p.index, err = w.cluster.Index(ctx, p.locator().Index); err != nil {
+			return nil, err
+		}
+		p.fetched, unclaimed[p] = p.index.New, p.index.New && control.New
+	}
+	return unclaimed, nil
 }
 
 func (w *worker) fetch(ctx context.Context, pairs []*pair, detail cluster.Detail) error {

@@ -112,8 +112,8 @@ func (e *Engine) Parts(ctx context.Context, plan *Plan, stage Stage, total Resul
 			add(index.Name, partitions...)
 		case stage == CollectDocuments:
 			add(index.Name, index.Changes...)
-		case stage == SweepLedger && index.Checkpoint.Unavailable() == "" && total.Met[index.Name] == index.Fingerprints:
-			// A scan of the freshly refreshed index has met every record.
+		case stage == SweepLedger && total.Met[index.Name] == index.Fingerprints && (index.Fingerprints == 0 || index.Checkpoint.Unavailable() == ""):
+			// There was no record, or a scan of the freshly refreshed index has met them all.
 		case stage == CollectDeletes && len(index.Changes) == 0:
 		case stage == SweepEntryRows && !plan.Request.writes():
 		case (stage == DeleteRecords || stage == DeleteLinks) && (total.Doomed[index.Name] == 0 || !plan.Request.writes()):

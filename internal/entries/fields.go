@@ -3,6 +3,7 @@
 package entries
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -18,11 +19,12 @@ import (
 
 // ID is the SHA-256, in hex, of the parts, each written as its length in bytes, a colon and itself.
 func ID(parts ...string) string {
-	hash := sha256.New()
+	text := make([]byte, 0, 256)
 	for _, part := range parts {
-		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
+		text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
 }
 
 // CheckText refuses what JSON would store as other text.
@@ -103,6 +105,9 @@ func (f *Fields) text(path string, value json.RawMessage) string {
 	}
 	if f.NumbersAsText && (value[0] == '-' || '0' <= value[0] && value[0] <= '9') {
 		return string(value)
+	}
+	if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
+		return string(value[1 : len(value)-1])
 	}
 	var text string
 	if json.Unmarshal(value, &text) != nil {

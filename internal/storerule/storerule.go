@@ -10,10 +10,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/go-faster/jx"
-
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -36,7 +35,7 @@ func CheckItem(item mapping.Item) error {
 		return errors.New("the item holds text that is not UTF-8")
 	}
 	properties := Properties(item)
-	if !jx.Valid(properties) || bytes.TrimSpace(properties)[0] != '{' {
+	if !jsonscan.Valid(properties) || bytes.TrimSpace(properties)[0] != '{' {
 		return errors.New("the properties are not a JSON object")
 	}
 	return nil

@@ -44,6 +44,8 @@ func New(transport esapi.Transport, policy retry.Policy, batchSize int, logger *
 	}
 	writer, err := sink.NewClient(sink.Config{
 		Transport: transport, Retries: retries, RetryDelay: policy.Delay, ReadBack: sink.ReadBackNever,
+		// A shard works on one request with one thread, so a batch goes as several at once.
+		BatchItems: 500,
 	})
 	if err != nil {
 		return nil, err
@@ -122,7 +124,8 @@ func (c *Cluster) Create(ctx context.Context, index *Index, body json.RawMessage
 	if !index.Missing() {
 		return nil
 	}
-	if _, err := c.sink.EnsureIndex(ctx, index.Name, body); err != nil {
+	var err error
+	if index.New, err = c.sink.EnsureIndex(ctx, index.Name, body); err != nil {
 		return err
 	}
 	if err := c.resolve(ctx, index); err != nil || !index.Missing() {

@@ -18,6 +18,8 @@ type Index struct {
 	Name        string
 	target      catalog.Target
 	generations map[string]digest.Sum
+	// New says that this very cluster value made the index.
+	New bool
 }
 
 // Document is one stored document.

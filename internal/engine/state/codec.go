@@ -65,7 +65,7 @@ func appendPlace(data []byte, place Place) []byte {
 }
 
 func decodeRecord(data []byte) (Record, error) {
-	in := reader{rest: data}
+	in := reader{rest: data, whole: string(data)}
 	head := in.take(3)
 	flags := head[0]
 	r := Record{
@@ -96,7 +96,9 @@ func decodeRecord(data []byte) (Record, error) {
 
 // reader gives zeros once its data has run short, so that one check at the end is enough.
 type reader struct {
-	rest  []byte
+	rest []byte
+	// whole is the data as one string, which all of its texts share.
+	whole string
 	short bool
 }
 
@@ -128,7 +130,14 @@ func (r *reader) count(elementSize int) int {
 	return int(value)
 }
 
-func (r *reader) text() string { return string(r.take(r.count(1))) }
+func (r *reader) text() string {
+	length := r.count(1)
+	start := len(r.whole) - len(r.rest)
+	if r.take(length); r.short {
+		return ""
+	}
+	return r.whole[start : start+length]
+}
 
 func (r *reader) sum() digest.Sum { return digest.Sum(binary.BigEndian.Uint64(r.take(8))) }
 

@@ -141,8 +141,12 @@ func (t *Tx) swap(key string, old, value []byte) {
 
 // flag keeps a key whose only content is that it exists.
 func (t *Tx) flag(key string, was, is bool) {
-	value := map[bool][]byte{true: {formatVersion}}
-	t.swap(key, value[was], value[is])
+	switch {
+	case is && !was:
+		t.swap(key, nil, []byte{formatVersion})
+	case was && !is:
+		t.swap(key, []byte{formatVersion}, nil)
+	}
 }
 
 // Commit makes every change, or none.

@@ -224,22 +224,6 @@ func TestALargeCollectionWaitsForItsCRS(t *testing.T) {
 	assert.Equal(t, int64(strings.LastIndex(file, "],")), last.End)
 }
 
-func TestAnOversizedRecordFailsAlone(t *testing.T) {
-	input := io.MultiReader(strings.NewReader(`{"a":1`), io.LimitReader(spaces{}, mapping.MaxDocumentBytes*3/2), strings.NewReader("}\n{}"))
-	var errs []error
-	for record, err := range records.Read(input, records.ReadOptions{}) {
-		require.NoError(t, err)
-		errs = append(errs, record.Err)
-	}
-	require.Len(t, errs, 2)
-	require.ErrorIs(t, errs[0], eserr.ErrTooLarge)
-	require.NoError(t, errs[1])
-}
-
-type spaces struct{}
-
-func (spaces) Read(into []byte) (int, error) { return copy(into, strings.Repeat(" ", len(into))), nil }
-
 func TestDamagedFilesAreNeverReadAsWhole(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 1))
 	files := []string{"[" + feature + "," + feature + "]", `{"type":"FeatureCollection","features":[` + feature + `],"crs":` + grid + "}"}

@@ -136,8 +136,11 @@ func (t *featureTarget) originBody(ctx context.Context, feature geo.Feature) (js
 		} `json:"settings"`
 	}
 	origin := found[0].Index
-	reply, err := wire.Call[map[string]description](ctx, t.client.wire, fmt.Sprintf("copy the mapping of %q", origin), func() esapi.Request {
+	operation := fmt.Sprintf("copy the mapping of %q", origin)
+	reply, err := wire.CallChecked(ctx, t.client.wire, operation, func() esapi.Request {
 		return wire.Raw{Method: http.MethodGet, Path: "/" + wire.Names(origin)[0]}
+	}, func(reply map[string]description) error {
+		return wire.Expect(operation, "mappings", reply[origin].Mappings != nil)
 	})
 	if errors.Is(err, eserr.ErrForbidden) {
 		t.warn(0, fmt.Sprintf("the user may not see the mapping of %q, so it is not copied", origin))

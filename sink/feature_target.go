@@ -157,9 +157,10 @@ func (t *featureTarget) mappedGeometry(ctx context.Context) ([]geo.Field, error)
 	type index struct {
 		Mappings json.RawMessage `json:"mappings"`
 	}
-	reply, err := wire.Call[map[string]index](ctx, t.client.wire, fmt.Sprintf("read the mapping of %q", t.index.Name), func() esapi.Request {
+	operation := fmt.Sprintf("read the mapping of %q", t.index.Name)
+	reply, err := wire.CallChecked(ctx, t.client.wire, operation, func() esapi.Request {
 		return wire.Raw{Method: http.MethodGet, Path: t.path() + "/_mapping"}
-	})
+	}, func(reply map[string]index) error { return wire.Expect(operation, "index", len(reply) > 0) })
 	if errors.Is(err, eserr.ErrForbidden) && len(t.index.Geometry) > 0 {
 		t.warn(0, "the user may not see the mapping, so the declared geometry fields are taken to be in it")
 		return t.index.Geometry, nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -188,4 +189,23 @@ func TestAUserWhoMayOnlyWriteCanWriteFeatures(t *testing.T) {
 	run := r.mustWriteFeatures(index, shaped(t, "b", "POINT (1 2)"))
 	assert.Contains(t, run.warnings[0], "may not see the mapping")
 	assert.JSONEq(t, `{"at":[1,2]}`, r.stored()["b"])
+}
+
+func TestAGatewaysEmptyReplyIsNoMapping(t *testing.T) {
+	r := newRig(t, sink.Config{})
+	origin := r.index + "-origin"
+	r.server.Do(t, "PUT", "/"+origin, `{"mappings":{"properties":{"at":{"type":"geo_point"}}}}`)
+	r.server.Do(t, "PUT", "/"+origin+"/_doc/1", `{"at":[1,2]}`)
+	var asked sync.Map
+	r.proxy.SetHook(func(call *faultproxy.Call) {
+		if _, again := asked.LoadOrStore(call.Method+call.Path, true); !again && (call.Is("GET", "/_mapping") || call.Is("GET", origin)) {
+			call.Answer(200, "{}")
+		}
+	})
+	copied, located := attributed("1", `{"at":[1,2]}`), attributed("2", `{}`)
+	copied.Index, located.Parts = origin, make([]geo.Part, 1)
+	require.NoError(t, json.Unmarshal([]byte(`{"type":"Point","coordinates":[3,4]}`), &located.Parts[0].Geometry))
+	r.mustWriteFeatures(sink.FeatureIndex{CopyMapping: true}, copied)
+	r.mustWriteFeatures(sink.FeatureIndex{}, located)
+	assert.JSONEq(t, `{"at":{"type":"geo_point"}}`, r.mappedProperties())
 }

@@ -121,9 +121,10 @@ func (r *Reader) holders(ctx context.Context, partitions []Partition) (map[shard
 			continue
 		}
 		asked[names] = true
-		located, err := wire.Call[reply](ctx, r.client, fmt.Sprintf("locate the shards of %q", names), func() esapi.Request {
+		operation := fmt.Sprintf("locate the shards of %q", names)
+		located, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
 			return esapi.SearchShardsRequest{Index: wire.Names(names)}
-		})
+		}, func(located reply) error { return wire.Expect(operation, "shards", located.Shards != nil) })
 		if err != nil {
 			return nil, err
 		}
@@ -173,9 +174,10 @@ func (r *Reader) members(ctx context.Context, nodes []string) ([][]string, error
 	type reply struct {
 		Nodes map[string]nodeInfo `json:"nodes"`
 	}
-	cluster, err := wire.Call[reply](ctx, r.client, "list the nodes for co-located reading", func() esapi.Request {
+	const operation = "list the nodes for co-located reading"
+	cluster, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
 		return esapi.NodesInfoRequest{Metric: []string{"http"}}
-	})
+	}, func(cluster reply) error { return wire.Expect(operation, "nodes", cluster.Nodes != nil) })
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package source_test
 
 import (
+	"encoding/json"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -77,4 +79,22 @@ func TestCount(t *testing.T) {
 	count, err := f.reader(0).Count(t.Context(), f.request(`{"query":{"term":{"parity":"odd"}},"sort":["n"]}`))
 	require.NoError(t, err)
 	assert.EqualValues(t, 4, count)
+}
+
+func TestCoLocatingAsksAgainAfterAGatewaysEmptyReply(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2, 1)
+	partitions, err := f.reader(0).Partitions(t.Context(), f.request(""))
+	require.NoError(t, err)
+	var nodes []struct{ Name string }
+	require.NoError(t, json.Unmarshal(f.do("GET", "/_cat/nodes?format=json", ""), &nodes))
+	var asked sync.Map
+	f.proxy.SetHook(func(call *faultproxy.Call) {
+		if _, again := asked.LoadOrStore(call.Path, true); !again && call.Path != "/" {
+			call.Answer(200, "{}")
+		}
+	})
+	shares, err := f.reader(0).CoLocate(t.Context(), partitions, []string{nodes[0].Name})
+	require.NoError(t, err)
+	assert.Len(t, shares[0], 2)
 }

@@ -137,10 +137,13 @@ func (w *worker) refuseToStrandEntries(ctx context.Context) error {
 }
 
 func (w *worker) removeEntries(ctx context.Context, entries []*relationEntry) error {
-	intents, links, writes := make([]verify.Entry, len(entries)), make([]mapping.Link, len(entries)), make([]cluster.Write, len(entries))
+	intents, writes := make([]verify.Entry, len(entries)), make([]cluster.Write, len(entries))
+	var links []mapping.Link
 	for i, e := range entries {
 		intents[i] = verify.Entry{Outcome: verify.Deleted, Written: verify.Index, Locator: e.locator(), Link: e.link, Document: e.document().Source}
-		links[i], writes[i] = e.link, cluster.Write{Index: e.index, ID: e.locator().ID, Before: e.document()}
+		writes[i] = cluster.Write{Index: e.index, ID: e.locator().ID, Before: e.document()}
+		// Once its other end is gone, only the entry's record can tell which link it names.
+		links = append(links, e.link, e.row.Link)
 	}
 	if w.writer == nil {
 		return w.announce(ctx, &w.result.Links, intents)

@@ -83,8 +83,9 @@ func TestJobTiming(t *testing.T) {
 		running.Go(func() { job.Run(ctx) })
 		assert.Equal(t, []string{"0 0s", "0 0s"}, after(0))
 
-		commit(t, db, devices, put("a", `{}`))
+		// A writer that finds SQLite busy sleeps on the fake clock, so no check falls on an instant with two.
 		commit(t, db, sessions, put("a", `{}`))
+		commit(t, db, devices, put("a", `{}`))
 		assert.Equal(t, []string{"0 0s", "1 0s"}, after(0))
 
 		server.setRefuse("create")
@@ -93,7 +94,7 @@ func TestJobTiming(t *testing.T) {
 		assert.Equal(t, []string{"1 31s", "1 31s"}, after(2*time.Second))
 		server.setRefuse("")
 		assert.Equal(t, []string{"1 59s", "1 59s"}, after(28*time.Second))
-		assert.Equal(t, []string{"0 0s", "0 0s"}, after(time.Second))
+		assert.Equal(t, []string{"0 0s", "0 0s"}, after(2*time.Second))
 		stop()
 		running.Wait()
 	})

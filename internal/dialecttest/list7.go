@@ -105,7 +105,7 @@ var allowedIn7 = func() []allowed {
 		{"GET POST", "/{index}/_search_shards", "", nil},
 		{"GET POST", "/{index}/_field_caps", "fields include_unmapped", nil},
 		{"POST", "/{index}/_refresh", "", nil},
-		{"POST", "/{index}/_count", "routing preference", shape{"query": query}},
+		{"GET POST", "/{index}/_count", "routing preference", shape{"query": query}},
 		{"GET POST", "/{index}/_search", searching, search},
 		{"POST", "/{index}/_pit", "keep_alive preference routing ignore_unavailable expand_wildcards", nil},
 		{"POST", "/_search", "allow_partial_search_results", search},

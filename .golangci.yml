@@ -185,6 +185,7 @@ linters:
             - {pkg: "github.com/esthread/esthread/internal/faultproxy", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/pgtest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/sharedtest", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/releasetest", desc: it is for tests}
         slow-to-compile:
           files:
             - "$all"

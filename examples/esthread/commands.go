@@ -23,4 +23,6 @@ var commands = []command{
 
 	// Writing indices.
 	{name: "write", args: "INDEX FILE", summary: "Write JSON lines, a JSON array or GeoJSON to an index", setup: setupWrite},
+
+	{name: "version", summary: "Print the version", setup: setupVersion},
 }

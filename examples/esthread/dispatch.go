@@ -55,6 +55,9 @@ func newFlagSet() *pflag.FlagSet {
 
 // dispatch runs the command that args name, and returns it. That is zero if they name none.
 func (a *app) dispatch(ctx context.Context, table []command, args []string) (command, error) {
+	if slices.Equal(args, []string{"--version"}) {
+		args = []string{"version"}
+	}
 	general := a.generalFlags()
 	words, help, err := skim(table, general, args)
 	if len(words) > 0 && words[0] == "help" {

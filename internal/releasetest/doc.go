@@ -1,0 +1,3 @@
+// Package releasetest checks what users rely on and no compiler sees: the exported API, what each
+// package pulls in, and the manual's links.
+package releasetest

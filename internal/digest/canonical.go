@@ -2,7 +2,6 @@ package digest
 
 import (
 	"bytes"
-	"math/big"
 	"slices"
 	"strconv"
 	"unicode/utf16"
@@ -146,6 +145,25 @@ func appendNumber(dst, number []byte) []byte {
 	if exponent == nil {
 		return strconv.AppendInt(dst, shift, 10)
 	}
-	power, _ := new(big.Int).SetString(string(exponent), 10)
-	return append(dst, power.Add(power, big.NewInt(shift)).String()...)
+	return appendSum(dst, exponent, shift)
+}
+
+// appendSum adds to an exponent of any length, in linear time. math/big takes seconds for a million digits.
+func appendSum(dst, exponent []byte, shift int64) []byte {
+	const fitsInt64 = 18
+	digits := bytes.TrimLeft(exponent, "+-0")
+	if len(digits) <= fitsInt64 {
+		power, _ := strconv.ParseInt(string(exponent), 10, 64)
+		return strconv.AppendInt(dst, power+shift, 10)
+	}
+	if exponent[0] == '-' {
+		dst, shift = append(dst, '-'), -shift
+	}
+	sum := append([]byte{'0'}, digits...)
+	for at := len(sum) - 1; shift != 0; at-- {
+		shift += int64(sum[at] - '0')
+		digit := (shift%10 + 10) % 10
+		sum[at], shift = '0'+byte(digit), (shift-digit)/10
+	}
+	return append(dst, bytes.TrimLeft(sum, "0")...)
 }

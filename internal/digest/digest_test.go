@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,18 @@ func TestOnlySpellingIsIgnored(t *testing.T) {
 					assert.Equal(t, i == j, digest.Equal([]byte(a), []byte(b)), "%s and %s", a, b)
 					assert.Equal(t, i == j, digest.Value([]byte(a)) == digest.Value([]byte(b)), "%s and %s", a, b)
 				}
+			}
+		}
+	}
+}
+
+func TestAnExponentOfAnyLengthIsShiftedExactly(t *testing.T) {
+	for _, digits := range []string{"0", "007", "999999999999999999", "1000000000000000000", "0099999999999999999999", "100000000000000000011"} {
+		for _, sign := range []string{"", "+", "-"} {
+			for mantissa, shift := range map[string]int64{"1": 0, "10": 1, "0.1": -1, "1000000000000": 12, "0.000000000001": -12} {
+				want, _ := new(big.Int).SetString(sign+digits, 10)
+				number := mantissa + "e" + sign + digits
+				assert.Equal(t, "1e"+want.Add(want, big.NewInt(shift)).String(), string(digest.Canonical(nil, []byte(number))), number)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -132,4 +133,14 @@ func TestSettingsThatOnlySomeServersHave(t *testing.T) {
 		test.want.Name = "i"
 		assert.Equal(t, test.want, resolve(t, &wire.Client{Transport: proxy}, "i").Indices[0], test.metadata)
 	}
+}
+
+func TestAGatewaysEmptyReplyIsNotTakenForNoDefaults(t *testing.T) {
+	proxy := faultproxy.Start(t, "", func(c *faultproxy.Call) {
+		c.Answer(200, cmp.Or(map[string]string{
+			"/": `{"version":{"number":"9.4.0"}}`, "/i": `{"i":{"settings":{"index.mode":"time_series"}}}`,
+		}[c.Path], `{}`))
+	})
+	_, err := catalog.Resolve(t.Context(), &wire.Client{Transport: proxy}, "i")
+	require.ErrorIs(t, err, eserr.ErrIncomplete)
 }

@@ -234,7 +234,7 @@ func addDefaults(ctx context.Context, client *wire.Client, name string, all map[
 	if !needed {
 		return nil
 	}
-	reply, err := wire.Call[map[string]indexSettings](ctx, client, lookUp(name), func() esapi.Request {
+	reply, err := wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
 		return esapi.IndicesGetSettingsRequest{
 			Index:           wire.Names(name),
 			Name:            []string{"index.disable_sequence_numbers", "index.mapping.source.mode", "index.mapping.exclude_source_vectors"},
@@ -242,6 +242,9 @@ func addDefaults(ctx context.Context, client *wire.Client, name string, all map[
 			FlatSettings:    new(true),
 			IncludeDefaults: new(true),
 		}
+	}, func(reply map[string]indexSettings) error {
+		// With defaults asked for, an index is named even if it has none of these.
+		return wire.Expect(lookUp(name), "index", len(reply) > 0)
 	})
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ var namesAServer = regexp.MustCompile(`(?i)://|^\s*postgres(ql)?:|password\s*=`)
 
 // openThread opens --thread. The database is closed when the command ends.
 func (a *app) openThread(ctx context.Context) (*sqlstore.Store, *sqlstore.Ledger, error) {
-	open := openSQLite
+	open := a.openSQLite
 	if namesAServer.MatchString(a.thread) {
 		open = openPostgres
 	}
@@ -46,13 +47,16 @@ func (a *app) openThread(ctx context.Context) (*sqlstore.Store, *sqlstore.Ledger
 	return store, ledger, nil
 }
 
-func openSQLite(path string) (db *sql.DB, name string, err error) {
+func (a *app) openSQLite(path string) (db *sql.DB, name string, err error) {
 	if path == "" {
 		return nil, "", usagef("--thread is empty: give a SQLite file or a postgres:// URL")
 	}
 	dsn, err := sqlstore.SQLiteDSN(path)
 	if err != nil {
 		return nil, "", err
+	}
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		a.messagef("%s does not exist: starting an empty thread there", path)
 	}
 	db, err = sql.Open("sqlite", dsn)
 	return db, path, err

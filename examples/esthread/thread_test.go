@@ -103,3 +103,10 @@ func TestThreadPasswordStaysOutOfErrors(t *testing.T) {
 		assert.NotContains(t, result.stderr, "hunter2", pattern)
 	}
 }
+
+func TestAMistypedThreadIsPointedOut(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "thraed.db")
+	c := cli{flags: []string{"--thread", path, "--channel", "fleet"}}
+	assert.Equal(t, cliResult{stderr: "esthread: " + path + " does not exist: starting an empty thread there\n"}, c.run(t, "conflicts"))
+	assert.Equal(t, cliResult{}, c.run(t, "conflicts"))
+}

@@ -78,3 +78,26 @@ func TestAnIndexMadeAgainByHandLooksEmptied(t *testing.T) {
 	fleet.refresh().is(counts{Created: 1})
 	assert.Equal(t, sources{"1": `{"a":1,"b":1}`}, w.documents("@ships"))
 }
+
+func TestAnIndexPutBackAsItWasLooksEdited(t *testing.T) {
+	w := newWorld(t)
+	w.sinceABackup()
+	w.do(http.MethodDelete, "/@ships", "")
+	w.fill("@ships", 3)
+	fleet := w.channel("fleet", "@ships")
+	assert.NotEmpty(t, fleet.publish(adapter.PublishOptions{DryRun: true}).is(counts{Created: 1, Updated: 2, Deleted: 1}).FullReason)
+	fleet.refresh().is(counts{Created: 1, Updated: 2, Skipped: 1})
+	assert.Equal(t, sources{"0": `{"n":10}`, "1": `{"n":11}`, "2": `{"n":2}`, "3": `{"n":13}`}, w.documents("@ships"))
+}
+
+func TestCopiesAreMadeAgainWhenControlIndexAndLedgerAreLost(t *testing.T) {
+	w := newWorld(t)
+	w.shop()
+	w.do(http.MethodDelete, "/@control", "")
+	w.loseLedger()
+	shop := w.channel("shop", "")
+	shop.refresh().is(counts{Failed: 1}).says("not this item's copy")
+	w.remove("@part/bolt")
+	shop.refresh().is(counts{Created: 1})
+	shop.verify().is(counts{InSync: 1})
+}

@@ -52,19 +52,44 @@ func TestMigrations(t *testing.T) {
 	})
 }
 
+// layout describes a database's columns and indices.
+func layout(t *testing.T, database source) (description string) {
+	t.Helper()
+	query := map[string]string{
+		"sqlite": `SELECT group_concat(line, char(10) ORDER BY line) FROM (
+			SELECT concat_ws(' ', m.name, c.name, c.type, c."notnull", c.pk) AS line FROM sqlite_master m, pragma_table_info(m.name) c
+			UNION SELECT concat_ws(' ', m.name, c.seqno, c.name) FROM sqlite_master m, pragma_index_info(m.name) c)`,
+		"pgx": `SELECT string_agg(line, chr(10) ORDER BY line) FROM (
+			SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable) AS line FROM information_schema.columns WHERE table_schema = current_schema()
+			UNION SELECT replace(indexdef, schemaname || '.', '') FROM pg_indexes WHERE schemaname = current_schema()) AS lines`,
+	}[database.driver]
+	require.NoError(t, database.pool(t).QueryRowContext(t.Context(), query).Scan(&description))
+	return description
+}
+
+// The files are version 1 as released, and must never be edited.
 func TestADatabaseOfVersion1IsRead(t *testing.T) {
-	dump, err := os.ReadFile("testdata/version1.sql")
-	require.NoError(t, err)
-	database := sqliteSource(t)
-	execute(t, database.pool(t), string(dump))
-	store := database.store(t)
-	assert.Equal(t, pilotLine+shipLine, export(t, store))
-	seen, err := store.Channel("crew").List(t.Context(), thread.PageRequest{Limit: 10})
-	require.NoError(t, err)
-	assert.Len(t, seen.Items, 2)
-	values, err := database.ledger(t).Load(t.Context(), []string{"key"})
-	require.NoError(t, err)
-	assert.Equal(t, [][]byte{{0, 255}}, values)
+	t.Parallel()
+	for name, open := range sources {
+		t.Run(name, func(t *testing.T) {
+			database, fresh := open(t), open(t)
+			dump, err := os.ReadFile("testdata/version1." + database.driver + ".sql")
+			require.NoError(t, err)
+			execute(t, database.pool(t), string(dump))
+			store := database.store(t)
+			assert.Equal(t, pilotLine+shipLine, export(t, store))
+			seen, err := store.Channel("crew").List(t.Context(), thread.PageRequest{Limit: 10})
+			require.NoError(t, err)
+			assert.Len(t, seen.Items, 2)
+			values, err := database.ledger(t).Load(t.Context(), []string{"key"})
+			require.NoError(t, err)
+			assert.Equal(t, [][]byte{{0, 255}}, values)
+
+			fresh.store(t)
+			fresh.ledger(t)
+			assert.Equal(t, layout(t, fresh), layout(t, database), "a change to the schema needs a migration of its own")
+		})
+	}
 }
 
 func TestAFileThatIsNoDatabaseStaysUntouched(t *testing.T) {

@@ -124,6 +124,28 @@ func TestKeysAndValues(t *testing.T) {
 	}, contents(t, ledger))
 }
 
+func TestKeysAndValuesOfARunInProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, ledger := t.Context(), threadtest.NewLedger()
+		store := New(ledger, "fleet")
+		require.NoError(t, store.Acquire(ctx, "run", "publish", 20*time.Second))
+		head, err := RunHead[int](ctx, store, "run")
+		require.NoError(t, err)
+		scratch, err := Scratch[int](ctx, store, "run", "part")
+		require.NoError(t, err)
+		tx := store.Begin()
+		head.Set(tx, 1)
+		scratch[0].Set(tx, 2)
+		require.NoError(t, tx.Commit(ctx))
+		assert.Equal(t, map[string]string{
+			"esthread/fleet/lease":      "\x01" + `{"run":"run","operation":"publish","expires":"2000-01-01T00:00:20Z"}`,
+			"esthread/fleet/fence":      "\x01run",
+			"esthread/fleet/s/run":      "\x011",
+			"esthread/fleet/t/run/part": "\x012",
+		}, contents(t, ledger))
+	})
+}
+
 func TestTheLongestKeysFitAndStayApart(t *testing.T) {
 	ledger := threadtest.NewLedger()
 	name := strings.Repeat("n", 200)

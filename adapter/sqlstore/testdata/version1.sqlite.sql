@@ -16,6 +16,7 @@ CREATE TABLE esthread_links (
 	source TEXT NOT NULL, name TEXT NOT NULL, target TEXT NOT NULL);
 INSERT INTO "esthread_links" VALUES(8,'d8dd1b410f305b5ad474d279fb555cd6',1,'gone','Flies','ship');
 INSERT INTO "esthread_links" VALUES(11,'ec9c453c7f686434104b994bfd289387',0,'pilot','Flies','ship');
+CREATE TABLE esthread_origins (seq INTEGER PRIMARY KEY, reach BIGINT NOT NULL, origin TEXT NOT NULL);
 CREATE TABLE esthread_schema (part TEXT NOT NULL PRIMARY KEY, version BIGINT NOT NULL);
 INSERT INTO "esthread_schema" VALUES('thread',1);
 INSERT INTO "esthread_schema" VALUES('ledger',1);

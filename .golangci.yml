@@ -117,8 +117,9 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/{control,relations}/**"
+            - "!${base-path}/internal/{entries,engine}/**"
           deny:
-            - {pkg: "github.com/esthread/esthread/internal/entries", desc: it serves control and relations}
+            - {pkg: "github.com/esthread/esthread/internal/entries", desc: "it serves control, relations and the engine"}
         row-4:
           files:
             - "$all"

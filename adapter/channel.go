@@ -87,7 +87,7 @@ func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, erro
 
 func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {
 	request.IDs = slices.Clone(options.IDs)
-	report := Report{Operation: string(request.Operation), Channel: c.config.Channel, DryRun: request.DryRun, Started: time.Now().UTC()}
+	report := Report{Operation: request.Operation, Channel: c.config.Channel, DryRun: request.DryRun, Started: time.Now().UTC()}
 	ctx, end := c.telemetry.start(ctx, report)
 	result, err := c.carryOut(ctx, options, request)
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
@@ -114,10 +114,10 @@ func (c *Channel) carryOut(ctx context.Context, options Options, request engine.
 		return engine.Result{}, err
 	}
 	return runner.Run(ctx, request, func(plan *engine.Plan, stage engine.Stage, total engine.Result) {
-		if options.Progress != nil {
-			options.Progress(Progress{
-				Operation: string(request.Operation), Stage: string(stage), Estimate: plan.Estimate,
-				Done: total.Records.Total() + total.Links.Total(), Counts: Counts(total.Records), Links: Counts(total.Links),
+		if options.OnProgress != nil {
+			options.OnProgress(Progress{
+				Operation: request.Operation, Stage: string(stage), Estimate: plan.Estimate,
+				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
 			})
 		}
 	})

@@ -138,7 +138,7 @@ func checkIndexNames(c engine.Config) error {
 			return err
 		}
 		if other, taken := users[index]; taken {
-			return mapping.ShapeClash(index, other, shape)
+			return engine.ShapeClash(index, other, shape)
 		}
 		users[index] = shape
 	}

@@ -27,7 +27,7 @@ type Conflict struct {
 	Lost json.RawMessage `json:"lost,omitzero"`
 	Kept json.RawMessage `json:"kept,omitzero"`
 	// Operation and Time are those of the last run that met the conflict.
-	Operation string    `json:"operation"`
+	Operation Operation `json:"operation"`
 	Time      time.Time `json:"time"`
 
 	_ struct{}
@@ -65,7 +65,7 @@ func conflictFrom(stored state.Conflict) Conflict {
 	}
 	return Conflict{
 		ID: stored.ID(), ItemID: stored.ItemID, Locator: stored.Locator, Link: stored.Link, Property: stored.Property,
-		Loser: verify.Side(stored.Loser), Lost: value(stored.Lost), Kept: value(stored.Kept), Operation: stored.Operation, Time: stored.Time,
+		Loser: verify.Side(stored.Loser), Lost: value(stored.Lost), Kept: value(stored.Kept), Operation: Operation(stored.Operation), Time: stored.Time,
 	}
 }
 

@@ -235,7 +235,7 @@ func TestAnAliasSwappedBackAfterACanceledRunHidesNoChange(t *testing.T) {
 	swap("@v1", "@v2")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := fleet.Publish(ctx, adapter.PublishOptions{Options: adapter.Options{Progress: func(progress adapter.Progress) {
+	_, err := fleet.Publish(ctx, adapter.PublishOptions{Options: adapter.Options{OnProgress: func(progress adapter.Progress) {
 		if progress.Counts.Updated > 0 {
 			cancel()
 		}

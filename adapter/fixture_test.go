@@ -150,7 +150,7 @@ func (w *world) edit(id, properties string) {
 // add puts an item that is born in the thread.
 func (w *world) add(id, owner, properties string, shapes ...string) {
 	w.t.Helper()
-	item := mapping.Item{ID: id, Name: id, Properties: json.RawMessage(properties), Ownership: mapping.Ownership{Owner: owner}}
+	item := mapping.Item{ID: id, Name: id, Properties: json.RawMessage(properties), Owner: owner}
 	for _, shape := range shapes {
 		item.Shapes = append(item.Shapes, w.x(shape))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
@@ -126,12 +127,12 @@ func TestAnEntryEditedInPlaceIsAnotherLink(t *testing.T) {
 	fleet, link := w.linkedFleet()
 	w.remove("@relations/by-hand")
 	fleet.refresh().is(three, counts{Created: 1})
-	w.relate(relations.EntryID("fleet", link, 0), "@ships/0", "Orbits", "@ships/1")
+	w.relate(linkindex.EntryID("fleet", link, 0), "@ships/0", "Orbits", "@ships/1")
 	fleet.refresh().is(three, counts{Created: 1, Skipped: 1})
 	fleet.publish().is(three, counts{Created: 1, Unchanged: 1})
 	assert.Len(t, w.entries(), 2)
 
-	w.relate(relations.EntryID("fleet", link, 1), "@ships/0", "Left", "@planets/0")
+	w.relate(linkindex.EntryID("fleet", link, 1), "@ships/0", "Left", "@planets/0")
 	fleet.publish().is(three, counts{Created: 1, Deleted: 1, Unchanged: 1})
 }
 
@@ -214,7 +215,7 @@ func TestLinksOfSubscribedItems(t *testing.T) {
 	two := counts{Unchanged: 2}
 	shop.soft().is(counts{Unchanged: 1, Created: 1}, counts{Created: 1})
 
-	w.remove("@relations/" + relations.EntryID("shop", fits, 0))
+	w.remove("@relations/" + linkindex.EntryID("shop", fits, 0))
 	w.relate("back", "@part/nut", "Holds", "@part/bolt")
 	shop.publish().is(two, counts{Created: 1, Skipped: 1})
 	shop.refresh().is(two, counts{Created: 1, Unchanged: 1})

@@ -25,7 +25,7 @@ func TestPublishMakesItemsAndWritesNothingToTheCluster(t *testing.T) {
 	item := w.item(w.id("@ships/12"))
 	assert.Equal(t, mapping.Item{
 		ID: w.x("es:fleet:@ships:12"), Shapes: []string{"starship"}, Name: "12", Properties: json.RawMessage(`{"n":12}`),
-		Ownership: mapping.Ownership{Owner: "fleet"}, Locator: mapping.Locator{Index: w.x("@ships"), ID: "12"}, Version: item.Version,
+		Owner: "fleet", Locator: mapping.Locator{Index: w.x("@ships"), ID: "12"}, Version: item.Version,
 	}, item)
 	for _, full := range []bool{false, true} {
 		assert.Empty(t, fleet.publish(adapter.PublishOptions{Full: full}).is(counts{Unchanged: 30}).entries)

@@ -13,8 +13,8 @@ type Options struct {
 	IDs []string
 	// Log receives an entry for each record that is not unchanged and, from verify, for every record.
 	Log verify.Log
-	// Progress is called after each batch, on the operation's goroutine.
-	Progress func(Progress)
+	// OnProgress, unless nil, is called after each batch, on the operation's goroutine.
+	OnProgress func(Progress)
 	// Transport replaces the channel's for this operation, as for a user's own credentials.
 	Transport esapi.Transport
 
@@ -70,7 +70,7 @@ type ResetOptions struct {
 
 // Progress says how far an operation has got.
 type Progress struct {
-	Operation string
+	Operation Operation
 	// Stage names the work in hand, for people.
 	Stage string
 	// Done is the number of records and links dealt with. Estimate is roughly how many records there

@@ -40,15 +40,23 @@ type Counts struct {
 	Different    int64 `json:"different"`
 	OnlyInIndex  int64 `json:"onlyInIndex"`
 	OnlyInThread int64 `json:"onlyInThread"`
+
+	_ struct{}
+}
+
+func countsOf(c engine.Counts) Counts {
+	return Counts{
+		Created: c.Created, Updated: c.Updated, Deleted: c.Deleted, Unchanged: c.Unchanged, Skipped: c.Skipped, Conflicts: c.Conflicts,
+		Failed: c.Failed, InSync: c.InSync, Different: c.Different, OnlyInIndex: c.OnlyInIndex, OnlyInThread: c.OnlyInThread,
+	}
 }
 
 // Report is the account of an operation. After a failure it holds what was done until then.
 type Report struct {
-	// Operation is publish, refresh, soft-refresh, verify or reset.
-	Operation string `json:"operation"`
-	Channel   string `json:"channel"`
-	State     State  `json:"state"`
-	DryRun    bool   `json:"dryRun,omitzero"`
+	Operation Operation `json:"operation"`
+	Channel   string    `json:"channel"`
+	State     State     `json:"state"`
+	DryRun    bool      `json:"dryRun,omitzero"`
 	// Counts is of records: documents with their items.
 	Counts
 	Links Counts `json:"links"`
@@ -71,7 +79,7 @@ func (r Report) HasDifferences() bool {
 }
 
 func (r Report) finished(ctx context.Context, result engine.Result, err error) Report {
-	r.Counts, r.Links, r.Finished = Counts(result.Records), Counts(result.Links), time.Now().UTC()
+	r.Counts, r.Links, r.Finished = countsOf(result.Records), countsOf(result.Links), time.Now().UTC()
 	r.Warnings, r.Failures, r.FullReason = result.Warnings, result.Failures, result.FullReason
 	switch {
 	case errors.Is(err, eserr.ErrPartial):

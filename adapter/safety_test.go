@@ -278,7 +278,7 @@ func TestCancelingStopsCleanlyAndReportsTheWorkSoFar(t *testing.T) {
 	fleet := w.channel("fleet", "@ships")
 	ctx, cancel := context.WithCancel(t.Context())
 	var last adapter.Progress
-	report, err := fleet.Publish(ctx, adapter.PublishOptions{Options: adapter.Options{Progress: func(progress adapter.Progress) {
+	report, err := fleet.Publish(ctx, adapter.PublishOptions{Options: adapter.Options{OnProgress: func(progress adapter.Progress) {
 		if last = progress; progress.Done >= 14 {
 			cancel()
 		}

@@ -37,11 +37,11 @@ func newTelemetry() telemetry {
 // start begins an operation's span. It records no error text, which can quote a document.
 func (t telemetry) start(ctx context.Context, begun Report) (context.Context, func(Report)) {
 	labels := []attribute.KeyValue{
-		attribute.String("esthread.operation", begun.Operation),
+		attribute.String("esthread.operation", string(begun.Operation)),
 		attribute.String("esthread.channel", begun.Channel),
 		attribute.Bool("esthread.dry_run", begun.DryRun),
 	}
-	ctx, span := t.tracer.Start(ctx, "esthread."+begun.Operation, trace.WithAttributes(labels...))
+	ctx, span := t.tracer.Start(ctx, "esthread."+string(begun.Operation), trace.WithAttributes(labels...))
 	return ctx, func(report Report) {
 		defer span.End()
 		state := attribute.String("esthread.state", string(report.State))

@@ -52,7 +52,7 @@ func (a Attribute) fieldMapping() (json.RawMessage, error) {
 	case declared == "string":
 		declared = Text
 	}
-	field := declared.FieldMapping()
+	field := declared.fieldMapping()
 	if slices.Contains(serverAttributeTypes, declared) {
 		field = fmt.Appendf(nil, `{"type":%q}`, declared)
 	}

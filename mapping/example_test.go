@@ -7,19 +7,19 @@ import (
 	"github.com/esthread/esthread/mapping"
 )
 
-func ExampleShape_ToItem() {
-	shape := mapping.Shape{Name: "title", Properties: map[string]mapping.Property{
+func ExampleShapes_ToItem() {
+	shapes := mapping.Shapes{"starship": {Name: "title", Properties: map[string]mapping.Property{
 		"built": {Type: mapping.Timestamp, Field: "built_at"},
 		"cost":  {Type: mapping.Integer},
-	}}
+	}}}
 	document := []byte(`{"title":"X-wing","built_at":"1977-05-25","cost":9007199254740993,"notes":"not in the shape"}`)
-	item, err := shape.ToItem("fleet", "starship", mapping.Locator{Index: "ships", ID: "12"}, document)
+	item, err := shapes.ToItem("fleet", "starship", mapping.Locator{Index: "ships", ID: "12"}, document)
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("%s\n%s\n%s\n", item.ID, item.Name, item.Properties)
 
-	document, err = shape.ToDocument(item)
+	document, err = shapes.ToDocument("starship", item)
 	if err != nil {
 		log.Fatal(err)
 	}

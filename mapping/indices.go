@@ -65,15 +65,14 @@ func (x Indices) IndexFor(shape string) (index string, listed bool, err error) {
 	index = LegalIndexName(shape)
 	for _, binding := range x {
 		if binding.Index == index {
-			return "", false, ShapeClash(index, cmp.Or(binding.Shape, index), shape)
+			return "", false, shapeClash(index, cmp.Or(binding.Shape, index), shape)
 		}
 	}
 	return index, false, nil
 }
 
-// ShapeClash is the error for two shapes that would share an index.
-func ShapeClash(index, first, second string) error {
-	return fmt.Errorf("shapes %q and %q clash: both would use the index %q; give each its own index in indices", first, second, index)
+func shapeClash(index, first, second string) error {
+	return invalid(fmt.Errorf("shapes %q and %q clash: both would use the index %q; give each its own index in indices", first, second, index))
 }
 
 // Validate reports a name that no index can have, and an index that is listed for two shapes.
@@ -81,14 +80,14 @@ func (x Indices) Validate() error {
 	shapes := map[string]string{}
 	for _, binding := range x {
 		if err := CheckIndexName(strings.ReplaceAll(binding.Index, "*", "x")); err != nil {
-			return fmt.Errorf("index %q: %w", binding.Index, err)
+			return invalid(fmt.Errorf("index %q: %w", binding.Index, err))
 		}
 		if !utf8.ValidString(binding.Shape) {
-			return fmt.Errorf("index %q: its shape's name is not valid UTF-8", binding.Index)
+			return invalid(fmt.Errorf("index %q: its shape's name is not valid UTF-8", binding.Index))
 		}
 		shape := cmp.Or(binding.Shape, binding.Index)
 		if other, listed := shapes[binding.Index]; listed && other != shape {
-			return ShapeClash(binding.Index, other, shape)
+			return shapeClash(binding.Index, other, shape)
 		}
 		shapes[binding.Index] = shape
 	}

@@ -24,10 +24,10 @@ const maxIndicesText = 64 << 10
 // Index names are put in lower case, with _ for spaces. Blank text lists nothing. The limit is 64 KiB.
 func ParseIndices(text string) (Indices, error) {
 	if len(text) > maxIndicesText {
-		return nil, fmt.Errorf("indices: the text has %d bytes, and the limit is %d", len(text), maxIndicesText)
+		return nil, invalid(fmt.Errorf("indices: the text has %d bytes, and the limit is %d", len(text), maxIndicesText))
 	}
 	if !utf8.ValidString(text) {
-		return nil, errors.New("indices: the text is not UTF-8")
+		return nil, invalid(errors.New("indices: the text is not UTF-8"))
 	}
 	listed, err := readIndices(strings.TrimFunc(text, isBlank))
 	var indices Indices
@@ -42,7 +42,7 @@ func ParseIndices(text string) (Indices, error) {
 		err = indices.Validate()
 	}
 	if err != nil {
-		return nil, fmt.Errorf(`indices: %w (write it as {"index": "shape", ...} or as index1, index2)`, err)
+		return nil, invalid(fmt.Errorf(`indices: %w (write it as {"index": "shape", ...} or as index1, index2)`, err))
 	}
 	return indices, nil
 }

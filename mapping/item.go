@@ -12,8 +12,9 @@ type Item struct {
 	Name string `json:"name"`
 	// Properties is a JSON object. Empty stands for {}.
 	Properties json.RawMessage `json:"properties,omitempty"`
-	// Ownership says where the item is authoritative.
-	Ownership
+	// Owner is the name of a channel or of another system. The item is authoritative on the channel of
+	// that name, and subscribed on any other channel that sees it.
+	Owner string `json:"owner"`
 	// Locator is the document that the item was published from, and zero for any other item.
 	Locator Locator `json:"locator,omitzero"`
 	// Version changes with every write of the item and never returns to an earlier value. Empty means
@@ -23,16 +24,7 @@ type Item struct {
 	_ struct{}
 }
 
-// Ownership says who owns an item. The item is authoritative on the channel of that name, and
-// subscribed on any other channel that sees it.
-type Ownership struct {
-	// Owner is the name of a channel or of another system.
-	Owner string `json:"owner"`
-
-	_ struct{}
-}
-
-// Locator is a document's identity.
+// Locator is a document's identity. It can be a map's key, and will gain no field.
 type Locator struct {
 	// Index is the name that the channel knows the index by, which may be an alias or a data stream.
 	Index string `json:"index"`
@@ -40,9 +32,11 @@ type Locator struct {
 	ID string `json:"elasticsearchId"`
 }
 
+// String gives INDEX/ID, for people.
 func (l Locator) String() string { return l.Index + "/" + l.ID }
 
-// Link is a named relation from one item to another. It is owned as its source is.
+// Link is a named relation from one item to another. It is owned as its source is. It can be a map's
+// key, and will gain no field.
 type Link struct {
 	// Source is an item's id.
 	Source string `json:"source"`

@@ -24,6 +24,7 @@ type Shape struct {
 
 // Property is the declaration of one property.
 type Property struct {
+	// Type is empty for a property that takes any value.
 	Type Type `json:"type,omitzero"`
 	// Field is the top-level field of the document. Empty means the property's name.
 	Field string `json:"field,omitzero"`
@@ -31,15 +32,15 @@ type Property struct {
 	_ struct{}
 }
 
-// Validate reports an unknown type, and two properties that share a field.
-func (s Shape) Validate() error {
+// validate reports an unknown type, and two properties that share a field.
+func (s Shape) validate() error {
 	users := map[string]string{}
 	for _, name := range s.names() {
 		property, _ := s.Property(name)
 		switch other, taken := users[property.Field]; {
 		case name == "":
 			return errors.New("a property has no name")
-		case property.Type != "" && property.Type.FieldMapping() == nil:
+		case property.Type != "" && property.Type.fieldMapping() == nil:
 			return fmt.Errorf("property %q: unknown type %q: the types are %s", name, property.Type, typeNames)
 		case taken:
 			return fmt.Errorf("properties %q and %q both use the field %q", other, name, property.Field)
@@ -65,8 +66,8 @@ func (s Shape) Property(name string) (Property, bool) {
 	return property, declared || len(s.Properties) == 0 || name == s.Name && name != ""
 }
 
-// FromDocument picks the shape's properties out of a document's fields.
-func (s Shape) FromDocument(document Object) (Object, error) {
+// DocumentProperties picks the shape's properties out of a document's fields.
+func (s Shape) DocumentProperties(document Object) (Object, error) {
 	if len(s.Properties) == 0 {
 		return document, nil
 	}
@@ -97,8 +98,8 @@ func (s Shape) namesByField() map[string]string {
 	return byField
 }
 
-// FromItem picks the shape's properties out of all of an item's.
-func (s Shape) FromItem(all Object) Object {
+// ItemProperties picks the shape's properties out of all of an item's.
+func (s Shape) ItemProperties(all Object) Object {
 	if len(s.Properties) == 0 {
 		return all
 	}
@@ -121,39 +122,8 @@ func (s Shape) ItemName(properties Object, fallback string) string {
 	return cmp.Or(text, fallback)
 }
 
-// ToItem makes the item that a channel publishes for a document of this shape. It fails if a value
-// does not fit its type.
-func (s Shape) ToItem(channel, shape string, locator Locator, source json.RawMessage) (Item, error) {
-	document, err := ParseObject(source)
-	if err != nil {
-		return Item{}, fmt.Errorf("the document is %w", err)
-	}
-	properties, err := s.FromDocument(document)
-	if err != nil {
-		return Item{}, err
-	}
-	return Item{
-		ID:         PublishedID(channel, locator),
-		Shapes:     []string{shape},
-		Name:       s.ItemName(properties, locator.ID),
-		Properties: properties.JSON(),
-		Ownership:  Ownership{Owner: channel},
-		Locator:    locator,
-	}, s.check(properties)
-}
-
-// ToDocument makes the source of a new document for an item. It fails if a value does not fit its type.
-func (s Shape) ToDocument(item Item) (json.RawMessage, error) {
-	all, err := ParseObject(item.Properties)
-	if err != nil {
-		return nil, fmt.Errorf("the item's properties are %w", err)
-	}
-	properties := s.FromItem(all)
-	return s.Fields(properties).JSON(), s.check(properties)
-}
-
-// Fields renames the shape's properties to the document's fields.
-func (s Shape) Fields(properties Object) Object {
+// DocumentFields renames the shape's properties to the document's fields.
+func (s Shape) DocumentFields(properties Object) Object {
 	fields := slices.Clone(properties)
 	for i, member := range fields {
 		if field := s.Properties[member.Name].Field; field != "" {
@@ -178,7 +148,7 @@ func (s Shape) IndexMapping() json.RawMessage {
 	var fields Object
 	for _, name := range s.names() {
 		if property, _ := s.Property(name); property.Type != "" {
-			fields = append(fields, Member{Name: property.Field, Value: property.Type.FieldMapping()})
+			fields = append(fields, Member{Name: property.Field, Value: property.Type.fieldMapping()})
 		}
 	}
 	return fmt.Appendf(nil, `{"date_detection":false,"properties":%s}`, fields.JSON())

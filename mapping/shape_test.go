@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -14,13 +15,13 @@ var xWing = mapping.Locator{Index: "ships", ID: "12"}
 
 func TestValuesSurviveTheRoundTripExactly(t *testing.T) {
 	const source = `{"n":9007199254740993,"d":1.10,"e":1e400,"z":-0,"null":null,"s":"","l":[],"o":{},"<\"":"<&\ud800\u00e9","\udc00":[ 1.0 ]}`
-	item, err := mapping.Shape{}.ToItem("fleet", "starship", xWing, json.RawMessage(source))
+	item, err := mapping.Shapes{}.ToItem("fleet", "starship", xWing, json.RawMessage(source))
 	require.NoError(t, err)
 	assert.Equal(t, mapping.Item{
 		ID: "es:fleet:ships:12", Shapes: []string{"starship"}, Name: "12", Properties: json.RawMessage(source),
-		Ownership: mapping.Ownership{Owner: "fleet"}, Locator: xWing,
+		Owner: "fleet", Locator: xWing,
 	}, item)
-	document, err := mapping.Shape{}.ToDocument(item)
+	document, err := mapping.Shapes{}.ToDocument("starship", item)
 	require.NoError(t, err)
 	assert.Equal(t, source, string(document))
 }
@@ -35,24 +36,26 @@ func TestWhatIsNoObjectIsRefused(t *testing.T) {
 func TestDeclaredShapeRenamesAndFilters(t *testing.T) {
 	shapes, err := mapping.ParseShapes([]byte(`{"starship": {"name": "title", "properties": {"built": {"type": "Timestamp", "field": "built_at"}}}}`))
 	require.NoError(t, err)
-	shape := shapes["starship"]
-	item, err := shape.ToItem("fleet", "starship", xWing, json.RawMessage(`{"title":"X-wing","secret":1,"built":2,"built_at":"1977-05-25"}`))
+	item, err := shapes.ToItem("fleet", "starship", xWing, json.RawMessage(`{"title":"X-wing","secret":1,"built":2,"built_at":"1977-05-25"}`))
 	require.NoError(t, err)
 	assert.Equal(t, "X-wing", item.Name)
 	assert.Equal(t, `{"title":"X-wing","built":"1977-05-25"}`, string(item.Properties))
 
-	document, err := shape.ToDocument(mapping.Item{Properties: json.RawMessage(`{"note":1,"built":0}`)})
+	document, err := shapes.ToDocument("starship", mapping.Item{Properties: json.RawMessage(`{"note":1,"built":0}`)})
 	require.NoError(t, err)
 	assert.Equal(t, `{"built_at":0}`, string(document))
-	assert.Equal(t, `{"date_detection":false,"properties":{"built_at":{"type":"date"}}}`, string(shape.IndexMapping()))
+	assert.Equal(t, `{"date_detection":false,"properties":{"built_at":{"type":"date"}}}`, string(shapes["starship"].IndexMapping()))
 
-	_, err = shape.ToItem("fleet", "starship", xWing, json.RawMessage(`{"built_at":"long ago"}`))
+	_, err = shapes.ToItem("fleet", "starship", xWing, json.RawMessage(`{"built_at":"long ago"}`))
 	assert.EqualError(t, err, `property "built": "long ago" does not fit the type timestamp`)
+	assert.ErrorIs(t, err, eserr.ErrInvalid)
+	_, err = shapes.ToDocument("starship", mapping.Item{Properties: json.RawMessage(`{"built":true}`)})
+	assert.ErrorIs(t, err, eserr.ErrInvalid)
 }
 
 func TestNestedFieldIsNotPassedOverInSilence(t *testing.T) {
 	shape := mapping.Shape{Properties: map[string]mapping.Property{"city": {Field: "address.city"}}}
-	_, err := shape.ToItem("c", "s", xWing, json.RawMessage(`{"address":{"city":"Theed"}}`))
+	_, err := mapping.Shapes{"s": shape}.ToItem("c", "s", xWing, json.RawMessage(`{"address":{"city":"Theed"}}`))
 	assert.ErrorContains(t, err, `declare "address"`)
 }
 

@@ -49,8 +49,8 @@ var fieldMappings = map[Type]string{
 	Binary:    `{"type":"binary"}`,
 }
 
-// FieldMapping is the server's mapping for a field of this type, and nil for an empty or unknown one.
-func (t Type) FieldMapping() json.RawMessage {
+// fieldMapping is the server's mapping for a field of this type, and nil for an empty or unknown one.
+func (t Type) fieldMapping() json.RawMessage {
 	if text, known := fieldMappings[t]; known {
 		return json.RawMessage(text)
 	}

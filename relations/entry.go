@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strconv"
 
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/mapping"
@@ -55,12 +54,6 @@ type Ownership struct {
 	Status         string `json:"status"`
 
 	_ struct{}
-}
-
-// EntryID is the _id under which a channel writes a link: 64 hexadecimal digits. Attempt counts from
-// zero, and gives a further _id when an earlier one has come to hold something else.
-func EntryID(channel string, link mapping.Link, attempt int) string {
-	return entries.ID(channel, link.Source, link.Name, link.Target, strconv.Itoa(attempt))
 }
 
 // storedLocator is {} when zero, because an index that took the ids for dates would refuse "".
@@ -112,9 +105,9 @@ func Decode(id string, source json.RawMessage) (Entry, error) {
 		TargetOwnership:      decodeOwnership(fields),
 		Channel:              fields.Text("channel"),
 		SourceItemID:         fields.Text("sourceItemId"),
-		TargetItemID:         fields.Text(targetItemField),
+		TargetItemID:         fields.Text("targetItemId"),
 	}
-	if entry.TargetItemID == "" || fields.Text("targetLocator.index")+fields.Text(targetField) != "" {
+	if entry.TargetItemID == "" || fields.Text("targetLocator.index")+fields.Text("targetLocator.elasticsearchId") != "" {
 		entry.TargetLocator = fields.Locator("targetLocator")
 	}
 	return entry, fields.Err("relation", id)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
@@ -41,8 +42,8 @@ func TestGoldenEntry(t *testing.T) {
 	require.Equal(t, entry, decoded)
 
 	link := mapping.Link{Source: "a", Name: "Contains", Target: "b"}
-	require.Equal(t, "9d57b0ed49a27dd86150482916c04db750718ecaa8e6658bb2972b0d083d8ee3", relations.EntryID("fleet", link, 0))
-	require.NotEqual(t, relations.EntryID("fleet", link, 0), relations.EntryID("fleet", link, 1))
+	require.Equal(t, "9d57b0ed49a27dd86150482916c04db750718ecaa8e6658bb2972b0d083d8ee3", linkindex.EntryID("fleet", link, 0))
+	require.NotEqual(t, linkindex.EntryID("fleet", link, 0), linkindex.EntryID("fleet", link, 1))
 }
 
 func TestATargetWithNoDocument(t *testing.T) {

@@ -14,36 +14,50 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/internal/engine/linkindex"
+	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/hits"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
 
 type fixture struct {
 	*relations.Index
-	server *estest.Server
-	proxy  *faultproxy.Proxy
+	batches *linkindex.Index
+	name    string
+	server  *estest.Server
+	proxy   *faultproxy.Proxy
 }
 
 func newFixture(t *testing.T) fixture {
 	t.Helper()
 	server := estest.Start(t)
 	proxy := faultproxy.Start(t, server.URL(), nil)
-	index, err := relations.NewIndex(relations.Config{Transport: proxy, Name: server.IndexName(t), Retries: -1})
+	name := server.IndexName(t)
+	index, err := relations.NewIndex(relations.Config{Transport: proxy, Index: name, Retries: -1})
 	require.NoError(t, err)
-	return fixture{index, server, proxy}
+	batches, err := linkindex.Open(proxy, name, -1, 0)
+	require.NoError(t, err)
+	return fixture{index, batches, name, server, proxy}
 }
 
 // create makes the index, and stores each source under its position.
 func (f fixture) create(t *testing.T, body string, sources []string) {
 	t.Helper()
-	f.server.Do(t, http.MethodPut, f.Name(), body)
+	f.server.Do(t, http.MethodPut, f.name, body)
 	var bulk strings.Builder
 	for i, source := range sources {
 		fmt.Fprintf(&bulk, "{\"index\":{\"_id\":\"%d\"}}\n%s\n", i, source)
 	}
-	require.Contains(t, string(f.server.Do(t, http.MethodPost, f.Name()+"/_bulk", bulk.String())), `"errors":false`)
-	require.NoError(t, f.Refresh(t.Context()))
+	require.Contains(t, string(f.server.Do(t, http.MethodPost, f.name+"/_bulk?refresh", bulk.String())), `"errors":false`)
+}
+
+// between is the engine's look-up, which must bear the same mappings.
+func (f fixture) between(t *testing.T, ends linkindex.Ends) iter.Seq2[relations.Record, error] {
+	return entries.Decoded(f.batches.Between(t.Context(), ends), func(doc hits.Doc) (relations.Record, bool) {
+		return relations.Record{ID: doc.ID}, true
+	})
 }
 
 // byHand is an entry between two ids, which are JSON.
@@ -101,12 +115,12 @@ func TestLookUpsUnderEveryMapping(t *testing.T) {
 				next := ids[(i+1)%len(ids)]
 				require.Equal(t, []int{i}, positions(t, f.From(t.Context(), mapping.Locator{Index: "From-Here", ID: id})), id)
 				require.Equal(t, []int{i}, positions(t, f.To(t.Context(), mapping.Locator{Index: "to", ID: next})), id)
-				require.Equal(t, []int{i}, positions(t, f.Between(t.Context(), relations.Ends{
+				require.Equal(t, []int{i}, positions(t, f.between(t, linkindex.Ends{
 					SourceIDs: []string{"absent", id}, TargetIDs: []string{next, "now-?"}, TargetItemIDs: []string{"item"},
 				})), id)
 			}
 			require.Empty(t, positions(t, f.From(t.Context(), mapping.Locator{Index: "from-here", ID: ids[0]})))
-			require.Empty(t, positions(t, f.Between(t.Context(), relations.Ends{SourceIDs: ids})))
+			require.Empty(t, positions(t, f.between(t, linkindex.Ends{SourceIDs: ids})))
 		})
 	}
 }
@@ -119,7 +133,7 @@ func TestBetweenAThousandIDsIsOneNarrowSearch(t *testing.T) {
 			f := newFixture(t)
 			var (
 				sources []string
-				ends    relations.Ends
+				ends    linkindex.Ends
 				want    []int
 			)
 			for i := range 3200 {
@@ -135,7 +149,7 @@ func TestBetweenAThousandIDsIsOneNarrowSearch(t *testing.T) {
 			f.create(t, test.body, sources)
 
 			before := len(f.proxy.Requests())
-			require.Equal(t, want, positions(t, f.Between(t.Context(), ends)))
+			require.Equal(t, want, positions(t, f.between(t, ends)))
 			require.Len(t, f.proxy.Requests()[before:], 2, "the mapping and one search")
 			require.Len(t, slices.Compact(positions(t, f.All(t.Context()))), len(sources))
 		})
@@ -162,7 +176,6 @@ func lastError(stream iter.Seq2[relations.Record, error]) (last error) {
 
 func TestOnlyAMissingIndexCountsAsEmpty(t *testing.T) {
 	f := newFixture(t)
-	require.NoError(t, f.Refresh(t.Context()))
 	require.Empty(t, positions(t, f.All(t.Context())))
 
 	f.create(t, "", []string{byHand(`"1"`, `"2"`)})
@@ -172,7 +185,7 @@ func TestOnlyAMissingIndexCountsAsEmpty(t *testing.T) {
 	})
 	require.ErrorIs(t, lastError(f.All(t.Context())), eserr.ErrIncomplete)
 
-	f.server.Do(t, http.MethodPost, f.Name()+"/_close?wait_for_active_shards=0", "")
+	f.server.Do(t, http.MethodPost, f.name+"/_close?wait_for_active_shards=0", "")
 	require.ErrorIs(t, lastError(f.All(t.Context())), eserr.ErrIndexClosed)
-	require.ErrorIs(t, lastError(f.Between(t.Context(), relations.Ends{SourceIDs: make([]string, 10_001)})), eserr.ErrTooLarge)
+	require.ErrorIs(t, lastError(f.between(t, linkindex.Ends{SourceIDs: make([]string, 10_001)})), eserr.ErrTooLarge)
 }

@@ -17,9 +17,6 @@ import (
 	"github.com/esthread/esthread/internal/wire"
 )
 
-// NoRetries is the value of [Config.Retries] that sends nothing twice.
-const NoRetries = -1
-
 const maxWorkers = 1024
 
 // ReadBack says which conflicts are checked against the stored document, to see whether the item
@@ -47,7 +44,8 @@ type Config struct {
 	MaxItemBytes int
 	// Workers is the most requests under way for one Write or Writer. Zero means 4.
 	Workers int
-	// Retries is the number of further tries while nothing gets through. Zero means 5; see NoRetries.
+	// Retries is the number of further tries while nothing gets through. Zero means 5, and a negative
+	// number none.
 	Retries int
 	// RetryDelay is the first pause; each later one is twice as long. Zero means 500 ms.
 	RetryDelay time.Duration
@@ -76,16 +74,18 @@ func NewClient(config Config) (*Client, error) {
 	if fault := config.fault(); fault != "" {
 		return nil, fmt.Errorf("sink: %w: %s", eserr.ErrInvalid, fault)
 	}
-	return newClient(config.WithDefaults()), nil
+	return newClient(config.withDefaults()), nil
 }
 
-// WithDefaults returns the settings with each zero replaced by its default.
-func (c Config) WithDefaults() Config {
+// Config returns the client's settings, with each zero replaced by its default.
+func (c *Client) Config() Config { return c.config }
+
+func (c Config) withDefaults() Config {
 	c.BatchItems = cmp.Or(c.BatchItems, 1000)
 	c.BatchBytes = cmp.Or(c.BatchBytes, 2<<20)
 	c.MaxItemBytes = cmp.Or(c.MaxItemBytes, 100<<20)
 	c.Workers = cmp.Or(c.Workers, 4)
-	c.Retries = cmp.Or(c.Retries, 5)
+	c.Retries = max(cmp.Or(c.Retries, 5), -1)
 	c.RetryDelay = cmp.Or(c.RetryDelay, 500*time.Millisecond)
 	c.RequestTimeout = cmp.Or(c.RequestTimeout, 2*time.Minute)
 	return c
@@ -114,8 +114,6 @@ func (c Config) fault() string {
 		return "MaxItemBytes is negative"
 	case c.Workers < 0 || c.Workers > maxWorkers:
 		return fmt.Sprintf("Workers is %d, and must be from 1 to %d", c.Workers, maxWorkers)
-	case c.Retries < NoRetries:
-		return "Retries is negative, and not NoRetries"
 	case c.RetryDelay < 0:
 		return "RetryDelay is negative"
 	case c.RequestTimeout < 0:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/internal/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
@@ -269,7 +270,7 @@ func idIn(attributes mapping.Object, document json.RawMessage, name string) (str
 		}
 		value = flat.Get(name)
 	}
-	id, err := mapping.IDText(value)
+	id, err := jsonscan.IDText(value)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("the id in attribute %q: %w", name, err)

@@ -38,7 +38,7 @@ type FireAndForget struct {
 // NewFireAndForget starts a feed, which must be closed. Its requests carry ctx.
 func (c *Client) NewFireAndForget(ctx context.Context, config FireAndForgetConfig) (*FireAndForget, error) {
 	once := c.config
-	once.Retries, once.ReadBack = NoRetries, ReadBackNever
+	once.Retries, once.ReadBack = -1, ReadBackNever
 	writer, err := newClient(once).NewWriter(ctx, WriterConfig{
 		FlushInterval: config.FlushInterval,
 		OnResult: func(result Result) {

@@ -255,7 +255,6 @@ func TestNonsenseSettingsAreRefused(t *testing.T) {
 		"BatchBytes":     {Transport: transport, BatchBytes: -1},
 		"MaxItemBytes":   {Transport: transport, MaxItemBytes: -1},
 		"Workers":        {Transport: transport, Workers: 1 << 20},
-		"Retries":        {Transport: transport, Retries: -2},
 		"RetryDelay":     {Transport: transport, RetryDelay: -1},
 		"RequestTimeout": {Transport: transport, RequestTimeout: -1},
 		"ReadBack":       {Transport: transport, ReadBack: 7},

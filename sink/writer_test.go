@@ -27,7 +27,7 @@ func newWriter(t *testing.T, client *sink.Client, results *collector) *sink.Writ
 }
 
 func TestCountsAddUpWhenAnAddTriggersAFailingFlush(t *testing.T) {
-	r := newRig(t, sink.Config{BatchItems: 2, Workers: 1, Retries: sink.NoRetries})
+	r := newRig(t, sink.Config{BatchItems: 2, Workers: 1, Retries: -1})
 	r.onFirstBulk(func(call *faultproxy.Call) { call.Answer(500, "") })
 	var results collector
 	writer := newWriter(t, r.client, &results)

@@ -18,15 +18,15 @@ type Changes struct {
 	// Partitions hold the documents whose last write lies between the checkpoints. A deleted document
 	// is in none: see [Reader.CountAt].
 	Partitions []Partition
-	// Full is why the earlier checkpoint does not apply, in which case the partitions hold every
+	// FullReason is why the earlier checkpoint does not apply, in which case the partitions hold every
 	// document. It is empty if they hold only the changes.
-	Full string
+	FullReason string
 
 	_ struct{}
 }
 
 // None reports that nothing at all was written or deleted between the checkpoints.
-func (c Changes) None() bool { return c.Full == "" && len(c.Partitions) == 0 }
+func (c Changes) None() bool { return c.FullReason == "" && len(c.Partitions) == 0 }
 
 // Changes plans the read of what was written after since and up to until. An index that is new to
 // the name is read from its start. It sends no request unless until is [Checkpoint.Unavailable].
@@ -39,11 +39,11 @@ func (r *Reader) Changes(ctx context.Context, since, until Checkpoint) (Changes,
 		if err != nil {
 			return Changes{}, err
 		}
-		return Changes{Partitions: partitions, Full: reason}, nil
+		return Changes{Partitions: partitions, FullReason: reason}, nil
 	}
-	changes := Changes{Full: cmp.Or(since.Unavailable(), since.data.whyNotBefore(until.data))}
+	changes := Changes{FullReason: cmp.Or(since.Unavailable(), since.data.whyNotBefore(until.data))}
 	var earlier map[string]indexMark
-	if changes.Full == "" {
+	if changes.FullReason == "" {
 		earlier = since.data.byIndex()
 	}
 	for _, index := range until.data.Indices {

@@ -53,7 +53,7 @@ func TestChanges(t *testing.T) {
 	f.do("PUT", "/"+f.index+"/_settings", `{"refresh_interval":-1,"number_of_replicas":1}`)
 	first := f.checkpoint(f.index)
 	assert.Empty(t, first.Unavailable())
-	assert.Equal(t, "there is no earlier checkpoint", f.changes(source.Checkpoint{}, first).Full)
+	assert.Equal(t, "there is no earlier checkpoint", f.changes(source.Checkpoint{}, first).FullReason)
 	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, first))
 	assert.True(t, f.changes(first, f.checkpoint(f.index)).None())
 
@@ -61,7 +61,7 @@ func TestChanges(t *testing.T) {
 	f.do("PUT", "/"+f.index+"/_doc/new", `{}`)
 	second := f.checkpoint(f.index)
 	f.do("PUT", "/"+f.index+"/_doc/late?refresh=true", `{}`)
-	assert.Empty(t, f.changes(first, second).Full)
+	assert.Empty(t, f.changes(first, second).FullReason)
 	assert.ElementsMatch(t, []string{"7", "new"}, f.changedIDs(first, second))
 	assert.Equal(t, map[string]int64{f.index: 41}, f.countAt(second))
 
@@ -72,7 +72,7 @@ func TestChanges(t *testing.T) {
 	assert.False(t, f.changes(third, fourth).None(), "a delete is a write")
 	assert.Empty(t, f.changedIDs(third, fourth))
 	assert.Equal(t, map[string]int64{f.index: 41}, f.countAt(fourth))
-	assert.Contains(t, f.changes(fourth, first).Full, "went back to an earlier state")
+	assert.Contains(t, f.changes(fourth, first).FullReason, "went back to an earlier state")
 }
 
 func TestAnAcknowledgedWriteIsNotPutOff(t *testing.T) {
@@ -135,18 +135,18 @@ func TestChangesThroughAnAlias(t *testing.T) {
 	f.fill(f.index, 10, 12)
 	f.alias(second, alias, even)
 	grown := f.checkpoint(alias)
-	assert.Empty(t, f.changes(first, grown).Full)
+	assert.Empty(t, f.changes(first, grown).FullReason)
 	assert.ElementsMatch(t, []string{"10", "20", "22", "24"}, f.changedIDs(first, grown))
 	assert.Equal(t, map[string]int64{f.index: 6, second: 3}, f.countAt(grown))
 
 	f.alias(second, alias, `{"filter":{"term":{"parity":"odd"}}}`)
-	assert.Contains(t, f.changes(grown, f.checkpoint(alias)).Full, "filter or routing")
+	assert.Contains(t, f.changes(grown, f.checkpoint(alias)).FullReason, "filter or routing")
 
 	f.do("DELETE", "/"+second+"/_alias/"+alias, "")
 	shrunk := f.checkpoint(alias)
-	assert.Contains(t, f.changes(grown, shrunk).Full, second+`" is gone`)
+	assert.Contains(t, f.changes(grown, shrunk).FullReason, second+`" is gone`)
 	assert.ElementsMatch(t, numbers(0, 12, 2), f.changedIDs(grown, shrunk))
-	assert.Contains(t, f.changes(shrunk, f.checkpoint(f.index)).Full, "checkpoint is of")
+	assert.Contains(t, f.changes(shrunk, f.checkpoint(f.index)).FullReason, "checkpoint is of")
 	_, err := f.reader(0).CountAt(t.Context(), grown)
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
 }
@@ -162,7 +162,7 @@ func TestChangesNoticeARecreatedIndex(t *testing.T) {
 	f.create(f.index, 1)
 	again := f.fill(f.index, 10, 13)
 	after := f.checkpoint(f.index)
-	assert.Contains(t, f.changes(before, after).Full, "deleted and created again")
+	assert.Contains(t, f.changes(before, after).FullReason, "deleted and created again")
 	assert.Equal(t, again, f.changedIDs(before, after))
 	_, err = f.reader(0).CountAt(t.Context(), before)
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
@@ -180,8 +180,8 @@ func TestChangesFallBackWithoutRights(t *testing.T) {
 		})
 		now := f.checkpoint(f.index)
 		require.Contains(t, now.Unavailable(), privilege)
-		assert.Equal(t, now.Unavailable(), f.changes(before, now).Full)
-		assert.Equal(t, now.Unavailable(), f.changes(now, before).Full)
+		assert.Equal(t, now.Unavailable(), f.changes(before, now).FullReason)
+		assert.Equal(t, now.Unavailable(), f.changes(now, before).FullReason)
 		assert.ElementsMatch(t, f.ids, f.changedIDs(before, now))
 		_, err := f.reader(0).CountAt(t.Context(), now)
 		require.ErrorContains(t, err, privilege)

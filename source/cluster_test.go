@@ -92,7 +92,7 @@ func restoreIsNoticed(f *fixture) {
 	f.fill(f.index, 10, 12)
 
 	after := f.checkpoint(f.index)
-	assert.Contains(f.t, f.changes(before, after).Full, "restored from a snapshot")
+	assert.Contains(f.t, f.changes(before, after).FullReason, "restored from a snapshot")
 	assert.Equal(f.t, []string{"0", "1", "2", "10", "11"}, f.changedIDs(before, after))
 	_, err := f.onePage("", planned[0], source.Cursor{})
 	require.ErrorIs(f.t, err, eserr.ErrIndexChanged)

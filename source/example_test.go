@@ -84,8 +84,8 @@ func ExampleReader_Changes() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if changes.Full != "" {
-		fmt.Println("reading everything:", changes.Full)
+	if changes.FullReason != "" {
+		fmt.Println("reading everything:", changes.FullReason)
 	}
 	for _, partition := range changes.Partitions {
 		for page, err := range reader.Pages(ctx, source.Request{}, partition, source.Cursor{}) {

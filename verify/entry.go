@@ -38,6 +38,10 @@ const (
 	OnlyInThread Outcome = "onlyInThread"
 )
 
+// Operation is what a channel's run does: publish, refresh, soft-refresh, verify or reset. Package
+// adapter has the constants.
+type Operation string
+
 // Side is one side of a channel, or both. Empty means neither, or that it is not known.
 type Side string
 
@@ -50,8 +54,7 @@ const (
 
 // Entry is one record's line in the log: a document with its item, or a link with its entries.
 type Entry struct {
-	// Operation is publish, refresh, soft-refresh, verify or reset.
-	Operation string `json:"operation"`
+	Operation Operation `json:"operation"`
 	// DryRun says that the outcome was only worked out.
 	DryRun  bool    `json:"dryRun,omitzero"`
 	Outcome Outcome `json:"outcome"`

@@ -131,7 +131,7 @@ func (l *HTMLLog) Close() error {
 }
 
 func (l *HTMLLog) count(entry Entry) {
-	operation := entry.Operation
+	operation := string(entry.Operation)
 	if entry.DryRun {
 		operation += " (dry run: nothing was written)"
 	}

@@ -58,7 +58,7 @@ func (s source) ledger(t testing.TB) *Ledger {
 }
 
 func itemOf(id, owner string, shapes ...string) mapping.Item {
-	return mapping.Item{ID: id, Shapes: shapes, Ownership: mapping.Ownership{Owner: owner}}
+	return mapping.Item{ID: id, Shapes: shapes, Owner: owner}
 }
 
 func put(t *testing.T, store *Store, items ...mapping.Item) {

@@ -140,9 +140,18 @@ type Progress struct {
 }
 
 func (p Progress) plus(beat engine.Beat) Progress {
-	records, links := sum(engine.Counts(p.Counts), beat.Records), sum(engine.Counts(p.Links), beat.Links)
-	p.Counts, p.Links, p.Done = adapter.Counts(records), adapter.Counts(links), records.Total()+links.Total()
+	p.Counts, p.Links = added(p.Counts, beat.Records), added(p.Links, beat.Links)
+	p.Done += beat.Records.Total() + beat.Links.Total()
 	return p
+}
+
+func added(c adapter.Counts, more engine.Counts) adapter.Counts {
+	return adapter.Counts{
+		Created: c.Created + more.Created, Updated: c.Updated + more.Updated, Deleted: c.Deleted + more.Deleted,
+		Unchanged: c.Unchanged + more.Unchanged, Skipped: c.Skipped + more.Skipped, Conflicts: c.Conflicts + more.Conflicts,
+		Failed: c.Failed + more.Failed, InSync: c.InSync + more.InSync, Different: c.Different + more.Different,
+		OnlyInIndex: c.OnlyInIndex + more.OnlyInIndex, OnlyInThread: c.OnlyInThread + more.OnlyInThread,
+	}
 }
 
 // Progress asks the workflow, which takes a worker, and adds the last heartbeat of each running part.

@@ -60,7 +60,7 @@ func runEmptyParts(t testing.TB, count, parallel int) (longest int) {
 		return engine.Turn{Stage: engine.SweepIndex, Parts: count}, nil
 	})
 	begun, err := s.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: s.queue}, OperationWorkflow,
-		Request{Channel: channelName, Operation: Publish, Parallel: parallel})
+		Request{Channel: channelName, Operation: adapter.Publish, Parallel: parallel})
 	require.NoError(t, err)
 	run := started{(&Client{temporal: s}).Run(begun.GetID()), begun.GetRunID()}
 	report, _ := run.Wait(t.Context())
@@ -93,12 +93,12 @@ func TestASyncGoesOnAfterAPartialResultButNotToAHardRefresh(t *testing.T) {
 		return engine.Turn{}, kindNamed(input.Channel, "").failure()
 	})
 	for _, c := range []struct {
-		second Operation
+		second adapter.Operation
 		ending kind
 		want   int
-	}{{SoftRefresh, partial, 2}, {Refresh, partial, 1}, {SoftRefresh, invalid, 1}} {
+	}{{adapter.SoftRefresh, partial, 2}, {adapter.Refresh, partial, 1}, {adapter.SoftRefresh, invalid, 1}} {
 		run, err := s.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: s.queue}, SyncWorkflow,
-			[]Request{{Channel: c.ending.name, Operation: Publish}, {Channel: c.ending.name, Operation: c.second}})
+			[]Request{{Channel: c.ending.name, Operation: adapter.Publish}, {Channel: c.ending.name, Operation: c.second}})
 		require.NoError(t, err)
 		assert.Equal(t, c.ending.name, kindReceived(run.Get(t.Context(), nil)).name)
 		require.Len(t, ran, c.want)

@@ -116,7 +116,7 @@ func TestAKilledWorkerChangesNothingInTheResult(t *testing.T) {
 
 	// Being alone at first, this worker has the workflow and the lease as well as a part.
 	victim := w.spawn()
-	run := w.start(Request{Operation: Publish})
+	run := w.start(Request{Operation: adapter.Publish})
 	victim.permit(2)
 	for range 3 {
 		victim.awaitBatch()

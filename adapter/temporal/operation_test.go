@@ -21,7 +21,7 @@ import (
 func TestEachOperationRunsAsAWorkflow(t *testing.T) {
 	w := newWorld(t, 12, usualLease)
 	w.work(nil)
-	report := w.mustRun(Request{Operation: Publish})
+	report := w.mustRun(Request{Operation: adapter.Publish})
 	assert.Equal(t, adapter.Succeeded, report.State)
 	assert.Equal(t, adapter.Counts{Created: 12}, report.Counts)
 	assert.NotEmpty(t, report.FullReason)
@@ -31,13 +31,13 @@ func TestEachOperationRunsAsAWorkflow(t *testing.T) {
 	require.NoError(t, w.store.Subscribe(t.Context(), channelName, pilot.ID))
 	require.NoError(t, w.store.Delete(t.Context(), w.id(2)))
 	w.edit(3, `{"n":33}`)
-	report = w.mustRun(Request{Operation: SoftRefresh})
+	report = w.mustRun(Request{Operation: adapter.SoftRefresh})
 	assert.Equal(t, adapter.Counts{Created: 1, Updated: 1, Deleted: 1, Unchanged: 10}, report.Counts)
 	assert.Equal(t, adapter.Counts{Created: 1}, report.Links)
 	assert.Empty(t, report.FullReason)
 
-	assert.Equal(t, adapter.Counts{InSync: 12}, w.mustRun(Request{Operation: Verify}).Counts)
-	assert.Equal(t, adapter.Counts{Deleted: 1}, w.mustRun(Request{Operation: Reset, All: true}).Counts)
+	assert.Equal(t, adapter.Counts{InSync: 12}, w.mustRun(Request{Operation: adapter.Verify}).Counts)
+	assert.Equal(t, adapter.Counts{Deleted: 1}, w.mustRun(Request{Operation: adapter.Reset, All: true}).Counts)
 }
 
 func TestMessagesReachTheWorkerAndNotTheHistory(t *testing.T) {
@@ -57,13 +57,13 @@ func TestMessagesReachTheWorkerAndNotTheHistory(t *testing.T) {
 
 	faults <- func() error { panic(private + " panic") }
 	faults <- func() error { return errors.New("postgres://user:" + private + "@host") }
-	report, err := w.wait(w.start(Request{Operation: Refresh, Attempts: 2}))
+	report, err := w.wait(w.start(Request{Operation: adapter.Refresh, Attempts: 2}))
 	require.ErrorContains(t, err, "refresh: a step failed")
 	assert.Equal(t, adapter.Failed, report.State)
 	assert.Contains(t, w.lastReport().Error, "user:"+private)
 
 	w.server.Do(t, "PUT", w.Index+"-relations/_doc/"+private, `{"`+private+`":1}`)
-	report, err = w.wait(w.start(Request{Operation: Refresh}))
+	report, err = w.wait(w.start(Request{Operation: adapter.Refresh}))
 	require.ErrorIs(t, err, eserr.ErrPartial)
 	assert.Equal(t, adapter.Partial, report.State)
 	assert.Equal(t, adapter.Counts{Failed: 1, Unchanged: 1}, report.Counts)
@@ -76,7 +76,7 @@ func TestMessagesReachTheWorkerAndNotTheHistory(t *testing.T) {
 func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 	w := newWorld(t, 24, shortLease)
 	w.work(stallAfter(1))
-	run := w.start(Request{Operation: Publish, Parallel: 1})
+	run := w.start(Request{Operation: adapter.Publish, Parallel: 1})
 	progress := w.awaitProgress(run, 5)
 	assert.Equal(t, Progress{Parts: 2, Progress: adapter.Progress{
 		Operation: "publish", Stage: string(engine.SweepIndex), Done: 5, Estimate: 24, Counts: adapter.Counts{Created: 5},
@@ -96,10 +96,10 @@ func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 	assert.NotEmpty(t, beats)
 	assert.NotContains(t, beats, "Progress", "the cursor is encrypted")
 
-	_, err = w.client.Start(t.Context(), run.ID(), Request{Channel: channelName, Operation: Publish})
+	_, err = w.client.Start(t.Context(), run.ID(), Request{Channel: channelName, Operation: adapter.Publish})
 	require.ErrorIs(t, err, eserr.ErrBusy)
 	<-lapsed
-	_, err = w.wait(w.start(Request{Operation: Refresh}))
+	_, err = w.wait(w.start(Request{Operation: adapter.Refresh}))
 	require.ErrorIs(t, err, eserr.ErrBusy)
 
 	require.NoError(t, run.Cancel(t.Context()))
@@ -115,7 +115,7 @@ func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 func TestARunStopsOnceAnotherHasTakenItsLease(t *testing.T) {
 	w := newWorld(t, 24, 3*time.Second)
 	stop := w.work(stallAfter(1))
-	run := w.start(Request{Operation: Publish, Parallel: 1})
+	run := w.start(Request{Operation: adapter.Publish, Parallel: 1})
 	w.awaitProgress(run, 5)
 	stop()
 	require.Eventually(t, func() bool {
@@ -132,7 +132,7 @@ func TestARunStopsOnceAnotherHasTakenItsLease(t *testing.T) {
 func TestAStoppedWorkerHandsOverFromItsHeartbeat(t *testing.T) {
 	w := newWorld(t, 40, usualLease)
 	stop := w.work(stallAfter(2))
-	run := w.start(Request{Operation: Verify, Parallel: 1})
+	run := w.start(Request{Operation: adapter.Verify, Parallel: 1})
 	w.awaitProgress(run, 10)
 	stop()
 	logged := 0
@@ -151,7 +151,7 @@ func TestAScheduleKeepsBothSidesInStep(t *testing.T) {
 	w := newWorld(t, 1, usualLease)
 	w.work(nil)
 	schedule, err := w.client.Schedule(t.Context(), w.Index, time.Second,
-		Request{Channel: channelName, Operation: Publish}, Request{Channel: channelName, Operation: SoftRefresh})
+		Request{Channel: channelName, Operation: adapter.Publish}, Request{Channel: channelName, Operation: adapter.SoftRefresh})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, schedule.Delete(t.Context())) }()
 	require.Eventually(t, func() bool { _, err := w.store.Get(t.Context(), w.id(0)); return err == nil }, patience, glance)
@@ -166,15 +166,15 @@ func TestAScheduleKeepsBothSidesInStep(t *testing.T) {
 func TestWrongRequestsAreRefusedByName(t *testing.T) {
 	w := newWorld(t, 1, usualLease)
 	for cause, request := range map[string]Request{
-		"no channel":    {Operation: Publish},
+		"no channel":    {Operation: adapter.Publish},
 		`not "Publish"`: {Channel: "c", Operation: "Publish"},
-		"Overwrite":     {Channel: "c", Operation: Refresh, Overwrite: true},
-		"merge":         {Channel: "c", Operation: Refresh, Merge: true},
-		"All":           {Channel: "c", Operation: Publish, All: true},
-		"no dry run":    {Channel: "c", Operation: Verify, DryRun: true},
-		"Full":          {Channel: "c", Operation: Reset, Full: true},
-		"Parallel":      {Channel: "c", Operation: Reset, Parallel: 1001},
-		"Attempts":      {Channel: "c", Operation: Reset, Attempts: -1},
+		"Overwrite":     {Channel: "c", Operation: adapter.Refresh, Overwrite: true},
+		"merge":         {Channel: "c", Operation: adapter.Refresh, Merge: true},
+		"All":           {Channel: "c", Operation: adapter.Publish, All: true},
+		"no dry run":    {Channel: "c", Operation: adapter.Verify, DryRun: true},
+		"Full":          {Channel: "c", Operation: adapter.Reset, Full: true},
+		"Parallel":      {Channel: "c", Operation: adapter.Reset, Parallel: 1001},
+		"Attempts":      {Channel: "c", Operation: adapter.Reset, Attempts: -1},
 	} {
 		_, err := w.client.Start(t.Context(), "", request)
 		require.ErrorIs(t, err, eserr.ErrInvalid)
@@ -184,11 +184,11 @@ func TestWrongRequestsAreRefusedByName(t *testing.T) {
 	require.ErrorContains(t, err, "two channels")
 
 	w.work(nil)
-	run, err := w.client.Start(t.Context(), "", Request{Channel: "other", Operation: Publish})
+	run, err := w.client.Start(t.Context(), "", Request{Channel: "other", Operation: adapter.Publish})
 	require.NoError(t, err)
 	_, err = run.Wait(t.Context())
 	require.ErrorIs(t, err, eserr.ErrInvalid)
 	require.ErrorContains(t, err, `no channel "other"`)
-	_, err = w.wait(w.start(Request{Operation: Publish, IDs: []string{""}}))
+	_, err = w.wait(w.start(Request{Operation: adapter.Publish, IDs: []string{""}}))
 	require.ErrorContains(t, err, "an item id is empty")
 }

@@ -4,20 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
-)
-
-// Operation names what a workflow does.
-type Operation string
-
-// The operations.
-const (
-	Publish     Operation = "publish"
-	Refresh     Operation = "refresh"
-	SoftRefresh Operation = "soft-refresh"
-	Verify      Operation = "verify"
-	Reset       Operation = "reset"
 )
 
 const (
@@ -30,8 +19,8 @@ const (
 // Request is a workflow's input, and so stands in its history. Channel and Operation are required.
 type Request struct {
 	// Channel is the name of a channel that the workers have.
-	Channel   string    `json:"channel"`
-	Operation Operation `json:"operation"`
+	Channel   string            `json:"channel"`
+	Operation adapter.Operation `json:"operation"`
 
 	// These are as in the options of package adapter. One that the operation lacks is refused.
 	IDs             []string `json:"ids,omitzero"`
@@ -56,26 +45,26 @@ func (r Request) attempts() int32 { return int32(cmp.Or(r.Attempts, defaultAttem
 
 func (r Request) forEngine() engine.Request {
 	return engine.Request{
-		Operation: engine.Operation(r.Operation), IDs: r.IDs, Overwrite: r.Overwrite, Merge: r.Merge, All: r.All,
+		Operation: r.Operation, IDs: r.IDs, Overwrite: r.Overwrite, Merge: r.Merge, All: r.All,
 		DryRun: r.DryRun, AllowMassDelete: r.AllowMassDelete, Full: r.Full,
 	}
 }
 
 func (r Request) check() error {
-	syncs := r.Operation == Publish || r.Operation == Refresh || r.Operation == SoftRefresh
+	syncs := r.Operation == adapter.Publish || r.Operation == adapter.Refresh || r.Operation == adapter.SoftRefresh
 	var fault string
 	switch {
 	case r.Channel == "":
 		fault = "the request names no channel"
-	case !syncs && r.Operation != Verify && r.Operation != Reset:
+	case !syncs && r.Operation != adapter.Verify && r.Operation != adapter.Reset:
 		fault = fmt.Sprintf("the operation is publish, refresh, soft-refresh, verify or reset, not %q", r.Operation)
-	case r.Overwrite && r.Operation != Publish:
+	case r.Overwrite && r.Operation != adapter.Publish:
 		fault = "only a publish has Overwrite"
-	case r.Merge && r.Operation != SoftRefresh:
+	case r.Merge && r.Operation != adapter.SoftRefresh:
 		fault = "only a soft refresh can merge"
-	case r.All && r.Operation != Reset:
+	case r.All && r.Operation != adapter.Reset:
 		fault = "only a reset has All"
-	case r.DryRun && r.Operation == Verify:
+	case r.DryRun && r.Operation == adapter.Verify:
 		fault = "verify changes nothing, and has no dry run"
 	case (r.AllowMassDelete || r.Full) && !syncs:
 		fault = "only a publish or a refresh has AllowMassDelete and Full"

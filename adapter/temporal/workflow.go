@@ -196,9 +196,10 @@ func (o *operation) conclude(ctx workflow.Context, cause error) (adapter.Report,
 		input.Kind, input.Message = ending.name, ending.message
 	}
 	// What the workflow itself knows stands in if the ledger cannot be reached.
+	known := o.progress()
 	report := adapter.Report{
-		Operation: string(o.request.Operation), Channel: o.request.Channel, DryRun: o.request.DryRun, State: adapter.Failed,
-		Counts: adapter.Counts(o.at.Turn.Records), Links: adapter.Counts(o.at.Turn.Links), Started: o.at.Started, Finished: workflow.Now(ctx).UTC(),
+		Operation: o.request.Operation, Channel: o.request.Channel, DryRun: o.request.DryRun, State: adapter.Failed,
+		Counts: known.Counts, Links: known.Links, Started: o.at.Started, Finished: workflow.Now(ctx).UTC(),
 	}
 	reportErr := o.step(ctx, reportActivity, input).Get(ctx, &report)
 	// If this fails, the lease expires, and a later run removes what is left.
@@ -214,7 +215,7 @@ func (o *operation) conclude(ctx workflow.Context, cause error) (adapter.Report,
 func (o *operation) progress() Progress {
 	turn := o.at.Turn
 	progress := Progress{Parts: turn.Parts, PartsDone: o.at.Done}
-	progress.Operation, progress.Stage, progress.Estimate = string(o.request.Operation), string(turn.Stage), turn.Estimate
+	progress.Operation, progress.Stage, progress.Estimate = o.request.Operation, string(turn.Stage), turn.Estimate
 	return progress.plus(engine.Beat{Records: turn.Records, Links: turn.Links})
 }
 
@@ -225,7 +226,7 @@ func syncWorkflow(ctx workflow.Context, requests []Request) (reports []adapter.R
 	var first error
 	for i, request := range requests {
 		// It would undo the edits that the operation before it failed to publish.
-		if first != nil && request.Operation == Refresh {
+		if first != nil && request.Operation == adapter.Refresh {
 			break
 		}
 		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{

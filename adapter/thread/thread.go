@@ -7,6 +7,7 @@ package thread
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/esthread/esthread/mapping"
 )
@@ -61,6 +62,9 @@ const (
 	Unsubscribed
 )
 
+// String gives the status in lower case.
+func (s Status) String() string { return nameOf(int(s), "found", "deleted", "unsubscribed") }
+
 // Lookup is the answer for one id.
 type Lookup struct {
 	Status Status
@@ -110,6 +114,17 @@ const (
 	// Rejected means that the host refuses this one change, and nothing was changed.
 	Rejected
 )
+
+// String gives the outcome in lower case.
+func (o Outcome) String() string { return nameOf(int(o), "applied", "stale", "rejected") }
+
+// nameOf names a constant that counts from one. Any other value is a host's mistake, and shows as a number.
+func nameOf(value int, names ...string) string {
+	if value < 1 || value > len(names) {
+		return strconv.Itoa(value)
+	}
+	return names[value-1]
+}
 
 // Result is the answer for one change.
 type Result struct {

@@ -2,12 +2,11 @@ package threadtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -47,104 +46,35 @@ func CheckThread(ctx context.Context, host Host) error {
 	p.linker, _ = host.Thread.(thread.Linker)
 	p.feed, _ = host.Thread.(thread.Feed)
 	writes, links, feed, subscribes := p.writer != nil, p.linker != nil, p.feed != nil, host.Subscribe != nil
-	empty := func() { expect(len(p.list(pageSize, nil)) == 0, "the thread must be empty, but lists items") }
-	return runChecks(empty, p.cleanUp, []check{
-		{"lookups", true, p.checkLookups},
-		{"listing", true, p.checkListing},
-		{"listing during writes", true, p.checkListingDuringWrites},
-		{"awkward ids", true, p.checkAwkwardIDs},
-		{"exact values", true, p.checkExactValues},
-		{"versions", true, p.checkVersions},
-		{"results belong to the caller", true, p.checkResultsAreCopies},
-		{"subscriptions", subscribes, p.checkSubscriptions},
-		{"conditions", writes, p.checkConditions},
-		{"stored items", writes, p.checkStoredItems},
-		{"large batch", writes, p.checkLargeBatch},
-		{"concurrent writes", writes, p.checkConcurrentWrites},
-		{"writes to unseen items", writes && subscribes, p.checkUnseenWrites},
-		{"links", links, p.checkLinks},
-		{"links of deleted items", links, p.checkLinksOfDeletedItems},
-		{"links of unseen items", links && subscribes, p.checkUnseenLinks},
-		{"feed", feed, p.checkFeed},
-		{"origins", feed && writes, p.checkOrigins},
-		{"feed of links", feed && links, p.checkFeedOfLinks},
-		{"feed of subscriptions", feed && subscribes, p.checkFeedOfSubscriptions},
-		{"foreign cursor", feed, p.checkForeignCursor},
-		{"feed during writes", feed, p.checkFeedDuringWrites},
-		{"late commit", feed && host.PutLate != nil, p.checkLateCommit},
+	empty := func() { conform.Expect(len(p.list(pageSize, nil)) == 0, "the thread must be empty, but lists items") }
+	return conform.Run(empty, p.cleanUp, []conform.Check{
+		{Name: "lookups", Run: p.checkLookups},
+		{Name: "listing", Run: p.checkListing},
+		{Name: "listing during writes", Run: p.checkListingDuringWrites},
+		{Name: "awkward ids", Run: p.checkAwkwardIDs},
+		{Name: "exact values", Run: p.checkExactValues},
+		{Name: "versions", Run: p.checkVersions},
+		{Name: "results belong to the caller", Run: p.checkResultsAreCopies},
+		{Name: "subscriptions", Skip: !subscribes, Run: p.checkSubscriptions},
+		{Name: "conditions", Skip: !writes, Run: p.checkConditions},
+		{Name: "stored items", Skip: !writes, Run: p.checkStoredItems},
+		{Name: "large batch", Skip: !writes, Run: p.checkLargeBatch},
+		{Name: "concurrent writes", Skip: !writes, Run: p.checkConcurrentWrites},
+		{Name: "writes to unseen items", Skip: !writes || !subscribes, Run: p.checkUnseenWrites},
+		{Name: "links", Skip: !links, Run: p.checkLinks},
+		{Name: "links of deleted items", Skip: !links, Run: p.checkLinksOfDeletedItems},
+		{Name: "links of unseen items", Skip: !links || !subscribes, Run: p.checkUnseenLinks},
+		{Name: "feed", Skip: !feed, Run: p.checkFeed},
+		{Name: "origins", Skip: !feed || !writes, Run: p.checkOrigins},
+		{Name: "feed of links", Skip: !feed || !links, Run: p.checkFeedOfLinks},
+		{Name: "feed of subscriptions", Skip: !feed || !subscribes, Run: p.checkFeedOfSubscriptions},
+		{Name: "foreign cursor", Skip: !feed, Run: p.checkForeignCursor},
+		{Name: "feed during writes", Skip: !feed, Run: p.checkFeedDuringWrites},
+		{Name: "late commit", Skip: !feed || host.PutLate == nil, Run: p.checkLateCommit},
 	})
 }
 
-type check struct {
-	name    string
-	applies bool
-	run     func()
-}
-
-func runChecks(requireEmpty, cleanUp func(), checks []check) error {
-	if err := attempt(requireEmpty); err != nil {
-		return err
-	}
-	var failures []error
-	for _, check := range checks {
-		if !check.applies {
-			continue
-		}
-		if err := attempt(check.run); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", check.name, err))
-		}
-		// What is left over would fail the later checks for no fault of theirs.
-		if err := attempt(cleanUp); err != nil {
-			return errors.Join(append(failures, fmt.Errorf("cleaning up after %s: %w", check.name, err))...)
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// failure ends a check by a panic, so that each reads as a plain list of steps.
-type failure struct{ cause error }
-
-func attempt(run func()) (err error) {
-	defer func() {
-		switch recovered := recover().(type) {
-		case nil:
-		case failure:
-			err = recovered.cause
-		default:
-			panic(recovered)
-		}
-	}()
-	run()
-	return nil
-}
-
-func expect(holds bool, format string, values ...any) {
-	if !holds {
-		panic(failure{fmt.Errorf(format, values...)})
-	}
-}
-
-func succeed(call string, err error) { expect(err == nil, "%s: %w", call, err) }
-
 func answered(call string, asked, answers int, err error) {
-	succeed(call, err)
-	expect(answers == asked, "%s gave %d answers to %d questions", call, answers, asked)
-}
-
-// together runs count calls at once, and fails as the first of them does.
-func together(count int, run func(worker int)) {
-	var group sync.WaitGroup
-	failures := make([]error, count)
-	start := make(chan struct{})
-	for worker := range count {
-		group.Go(func() {
-			<-start
-			failures[worker] = attempt(func() { run(worker) })
-		})
-	}
-	close(start)
-	group.Wait()
-	for _, err := range failures {
-		expect(err == nil, "%w", err)
-	}
+	conform.Succeed(call, err)
+	conform.Expect(answers == asked, "%s gave %d answers to %d questions", call, answers, asked)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -28,19 +29,19 @@ type follower struct {
 func (p *threadProbe) follow() *follower {
 	f := &follower{probe: p, versions: map[string]string{}, links: map[mapping.Link]bool{}}
 	f.catchUp()
-	expect(len(f.versions)+len(f.links) == 0, "Changes with an empty cursor named changes, want only the position")
+	conform.Expect(len(f.versions)+len(f.links) == 0, "Changes with an empty cursor named changes, want only the position")
 	return f
 }
 
 func (f *follower) catchUp() {
 	for count, more := 1, true; more; count++ {
 		page, err := f.probe.feed.Changes(f.probe.ctx, thread.ChangesRequest{Cursor: f.cursor, Limit: pageSize, Except: f.except})
-		succeed("Changes", err)
-		expect(!page.Expired, "Changes calls its own new cursor %q expired", f.cursor)
-		expect(page.Cursor != "", "Changes gave no cursor")
+		conform.Succeed("Changes", err)
+		conform.Expect(!page.Expired, "Changes calls its own new cursor %q expired", f.cursor)
+		conform.Expect(page.Cursor != "", "Changes gave no cursor")
 		size := len(page.Items) + len(page.Links)
-		expect(size <= pageSize, "Changes gave %d entries for a limit of %d", size, pageSize)
-		expect(count < mostPages, "Changes has not ended after %d pages", count)
+		conform.Expect(size <= pageSize, "Changes gave %d entries for a limit of %d", size, pageSize)
+		conform.Expect(count < mostPages, "Changes has not ended after %d pages", count)
 		for _, changed := range page.Items {
 			f.versions[changed.ID] = changed.Version
 		}
@@ -56,12 +57,12 @@ func (f *follower) expectNamed(after string, ids []string, links ...mapping.Link
 	f.catchUp()
 	for i, lookup := range f.probe.get(ids...) {
 		version, named := f.versions[ids[i]]
-		expect(named, "after %s the feed does not name %q, only %q", after, ids[i], slices.Sorted(maps.Keys(f.versions)))
-		expect(version == "" || version == lookup.Item.Version,
+		conform.Expect(named, "after %s the feed does not name %q, only %q", after, ids[i], slices.Sorted(maps.Keys(f.versions)))
+		conform.Expect(version == "" || version == lookup.Item.Version,
 			"after %s the feed last gave %q the version %q, and Get gives %q", after, ids[i], version, lookup.Item.Version)
 	}
 	for _, link := range links {
-		expect(f.links[link], "after %s the feed does not name the link %q", after, link)
+		conform.Expect(f.links[link], "after %s the feed does not name the link %q", after, link)
 	}
 	clear(f.versions)
 	clear(f.links)
@@ -99,7 +100,7 @@ func (p *threadProbe) checkOrigins() {
 			request.Changes = append(request.Changes, thread.Change{After: new(p.item(id, 0))})
 		}
 		_, err := p.writer.Apply(p.ctx, request)
-		succeed("Apply", err)
+		conform.Succeed("Apply", err)
 	}
 	ours, everything := p.follow(), p.follow()
 	ours.except = "run"
@@ -148,8 +149,8 @@ func (p *threadProbe) checkFeedOfSubscriptions() {
 
 func (p *threadProbe) checkForeignCursor() {
 	page, err := p.feed.Changes(p.ctx, thread.ChangesRequest{Cursor: "a cursor of another store", Limit: pageSize})
-	succeed("Changes", err)
-	expect(page.Expired, "Changes does not call a cursor that it never gave expired")
+	conform.Succeed("Changes", err)
+	conform.Expect(page.Expired, "Changes does not call a cursor that it never gave expired")
 }
 
 func (p *threadProbe) checkFeedDuringWrites() {
@@ -157,7 +158,7 @@ func (p *threadProbe) checkFeedDuringWrites() {
 	f := p.follow()
 	ids := numbered("racing", workers*each)
 	var finished atomic.Int32
-	together(workers+1, func(worker int) {
+	conform.Together(workers+1, func(worker int) {
 		if worker < workers {
 			defer finished.Add(1)
 			p.putIDs(ids[worker*each:][:each]...)
@@ -175,7 +176,7 @@ func (p *threadProbe) checkLateCommit() {
 	f := p.follow()
 	begun, overtaken := make(chan struct{}), make(chan struct{})
 	begin := sync.OnceFunc(func() { close(begun) })
-	together(2, func(worker int) {
+	conform.Together(2, func(worker int) {
 		if worker == 1 {
 			defer close(overtaken)
 			<-begun
@@ -185,7 +186,7 @@ func (p *threadProbe) checkLateCommit() {
 		}
 		defer begin()
 		waited := false
-		succeed("Host.PutLate", p.host.PutLate(p.ctx, p.item("late", 0), func() {
+		conform.Succeed("Host.PutLate", p.host.PutLate(p.ctx, p.item("late", 0), func() {
 			waited = true
 			begin()
 			select {
@@ -193,7 +194,7 @@ func (p *threadProbe) checkLateCommit() {
 			case <-time.After(overtakeTime):
 			}
 		}))
-		expect(waited, "Host.PutLate did not call wait")
+		conform.Expect(waited, "Host.PutLate did not call wait")
 	})
 	f.expectNamed("a transaction that began first and committed last", []string{"early", "late"})
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 )
 
 // lastKey is the greatest key that a ledger can hold.
@@ -19,15 +20,15 @@ var lastKey = strings.Repeat("~", thread.MaxKeyLength)
 // a swap is durable.
 func CheckLedger(ctx context.Context, ledger thread.Ledger) error {
 	p := &ledgerProbe{ctx: ctx, ledger: ledger}
-	empty := func() { expect(len(p.scan("", lastKey, 1)) == 0, "the ledger must be empty, but has entries") }
-	return runChecks(empty, p.cleanUp, []check{
-		{"swaps", true, p.checkSwaps},
-		{"all or nothing", true, p.checkAllOrNothing},
-		{"order of keys", true, p.checkOrder},
-		{"opaque values", true, p.checkValues},
-		{"large batch", true, p.checkLargeBatch},
-		{"concurrent swaps", true, p.checkConcurrentSwaps},
-		{"concurrent guards", true, p.checkConcurrentGuards},
+	empty := func() { conform.Expect(len(p.scan("", lastKey, 1)) == 0, "the ledger must be empty, but has entries") }
+	return conform.Run(empty, p.cleanUp, []conform.Check{
+		{Name: "swaps", Run: p.checkSwaps},
+		{Name: "all or nothing", Run: p.checkAllOrNothing},
+		{Name: "order of keys", Run: p.checkOrder},
+		{Name: "opaque values", Run: p.checkValues},
+		{Name: "large batch", Run: p.checkLargeBatch},
+		{Name: "concurrent swaps", Run: p.checkConcurrentSwaps},
+		{Name: "concurrent guards", Run: p.checkConcurrentGuards},
 	})
 }
 
@@ -43,12 +44,12 @@ func swapOf(key, from, to string) thread.Swap {
 
 func (p *ledgerProbe) swap(swaps ...thread.Swap) bool {
 	swapped, err := p.ledger.CompareAndSwap(p.ctx, swaps)
-	succeed("CompareAndSwap", err)
+	conform.Succeed("CompareAndSwap", err)
 	return swapped
 }
 
 func (p *ledgerProbe) expectSwap(what string, want bool, swaps ...thread.Swap) {
-	expect(p.swap(swaps...) == want, "%s gave %t, want %t", what, !want, want)
+	conform.Expect(p.swap(swaps...) == want, "%s gave %t, want %t", what, !want, want)
 }
 
 func (p *ledgerProbe) load(keys ...string) [][]byte {
@@ -59,14 +60,14 @@ func (p *ledgerProbe) load(keys ...string) [][]byte {
 
 func (p *ledgerProbe) expectValues(keys []string, want ...string) {
 	for i, got := range p.load(keys...) {
-		expect(string(got) == want[i] && (got == nil) == (want[i] == ""), "Load of %.40q gave %.40q (nil: %t), want %.40q",
+		conform.Expect(string(got) == want[i] && (got == nil) == (want[i] == ""), "Load of %.40q gave %.40q (nil: %t), want %.40q",
 			keys[i], got, got == nil, want[i])
 	}
 }
 
 func (p *ledgerProbe) scan(after, before string, limit int) []thread.Entry {
 	entries, err := p.ledger.Scan(p.ctx, thread.Range{After: after, Before: before, Limit: limit})
-	succeed("Scan", err)
+	conform.Succeed("Scan", err)
 	return entries
 }
 
@@ -74,10 +75,10 @@ func (p *ledgerProbe) scan(after, before string, limit int) []thread.Entry {
 func (p *ledgerProbe) expectScan(after, before string, limit int, want []string) {
 	var got []string
 	for _, entry := range p.scan(after, before, limit) {
-		expect(string(entry.Value) == entry.Key, "Scan gave %.40q the value %.40q", entry.Key, entry.Value)
+		conform.Expect(string(entry.Value) == entry.Key, "Scan gave %.40q the value %.40q", entry.Key, entry.Value)
 		got = append(got, entry.Key)
 	}
-	expect(slices.Equal(got, want), "Scan of %d between %.12q and %.12q gave the %d keys %.12q, want the %d keys %.12q",
+	conform.Expect(slices.Equal(got, want), "Scan of %d between %.12q and %.12q gave the %d keys %.12q, want the %d keys %.12q",
 		limit, after, before, len(got), got[:min(len(got), 30)], len(want), want[:min(len(want), 30)])
 }
 
@@ -167,12 +168,12 @@ func (p *ledgerProbe) checkConcurrentSwaps() {
 	for round := range 10 {
 		old := string(p.load("contested")[0])
 		var winners atomic.Int32
-		together(workers, func(worker int) {
+		conform.Together(workers, func(worker int) {
 			if p.swap(swapOf("contested", old, fmt.Sprint(round, worker))) {
 				winners.Add(1)
 			}
 		})
-		expect(winners.Load() == 1, "%d of %d swaps from one value were made, want 1", winners.Load(), workers)
+		conform.Expect(winners.Load() == 1, "%d of %d swaps from one value were made, want 1", winners.Load(), workers)
 	}
 }
 
@@ -187,11 +188,11 @@ func (p *ledgerProbe) checkConcurrentGuards() {
 			p.expectSwap("a create", true, swapOf(keys[0], "", old), swapOf(keys[1], "", old))
 		}
 		var winners atomic.Int32
-		together(2, func(worker int) {
+		conform.Together(2, func(worker int) {
 			if p.swap(swapOf(keys[worker], old, "taken"), swapOf(keys[1-worker], old, old)) {
 				winners.Add(1)
 			}
 		})
-		expect(winners.Load() == 1, "%d of 2 calls that each guard the other's key were made, want 1", winners.Load())
+		conform.Expect(winners.Load() == 1, "%d of 2 calls that each guard the other's key were made, want 1", winners.Load())
 	}
 }

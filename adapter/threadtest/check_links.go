@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/internal/storerule"
 	"github.com/esthread/esthread/mapping"
 )
@@ -36,7 +37,7 @@ func (p *threadProbe) expectLinkStatus(want thread.Status, links ...mapping.Link
 	statuses, err := p.linker.GetLinks(p.ctx, links)
 	answered("GetLinks", len(links), len(statuses), err)
 	for i, got := range statuses {
-		expect(got == want, "GetLinks of %.40q is %q, want %q", links[i], statusNames[got], statusNames[want])
+		conform.Expect(got == want, "GetLinks of %.40q is %q, want %q", links[i], statusNames[got], statusNames[want])
 	}
 }
 
@@ -47,7 +48,7 @@ func (p *threadProbe) expectLinksListed(between func([]mapping.Link), want ...ma
 	}, between)
 	slices.SortFunc(got, storerule.CompareLinks)
 	want = slices.SortedFunc(slices.Values(want), storerule.CompareLinks)
-	expect(slices.Equal(got, want), "ListLinks gave %.20q, want %.20q", got, want)
+	conform.Expect(slices.Equal(got, want), "ListLinks gave %.20q, want %.20q", got, want)
 }
 
 func (p *threadProbe) checkLinks() {
@@ -63,7 +64,7 @@ func (p *threadProbe) checkLinks() {
 	p.link(links[0])
 	p.expectLinkStatus(thread.Found, links...)
 	p.expectLinkStatus(thread.Deleted, mapping.Link{Source: "b", Name: "b", Target: "a"})
-	expect(p.read("a").Version == version, "adding a link changed the version of its source")
+	conform.Expect(p.read("a").Version == version, "adding a link changed the version of its source")
 
 	p.put(p.item("a", 1))
 	var removed []mapping.Link

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -26,7 +27,7 @@ func (p *threadProbe) checkLookups() {
 	p.get()
 	got := p.get("second", "never", "first", "second")
 	for i, want := range []thread.Status{thread.Found, thread.Deleted, thread.Found, thread.Found} {
-		expect(got[i].Status == want, "answer %d of a Get is %q, want %q", i, statusNames[got[i].Status], statusNames[want])
+		conform.Expect(got[i].Status == want, "answer %d of a Get is %q, want %q", i, statusNames[got[i].Status], statusNames[want])
 	}
 	p.expectSame("Get", got[0].Item, second)
 	p.expectSame("Get", got[2].Item, first)
@@ -36,7 +37,7 @@ func (p *threadProbe) checkLookups() {
 	p.expectStored(first)
 	p.delete("first")
 	p.expectStatus("first", thread.Deleted)
-	expect(p.get(append(numbered("never", batchSize), "second")...)[batchSize].Status == thread.Found,
+	conform.Expect(p.get(append(numbered("never", batchSize), "second")...)[batchSize].Status == thread.Found,
 		"a Get of %d ids does not find the last", batchSize+1)
 }
 
@@ -50,7 +51,7 @@ func (p *threadProbe) checkListing() {
 	for _, listed := range p.list(pageSize, nil) {
 		got := p.read(listed.ID)
 		p.expectSame("List", listed, got)
-		expect(listed.Version == got.Version, "List gave the version %q and Get %q", listed.Version, got.Version)
+		conform.Expect(listed.Version == got.Version, "List gave the version %q and Get %q", listed.Version, got.Version)
 	}
 }
 
@@ -67,7 +68,7 @@ func (p *threadProbe) checkListingDuringWrites() {
 		p.put(p.item(sofar[1].ID, 1))
 	}))
 	slices.Sort(listed)
-	expect(slices.Equal(listed, ids), "a listing during a delete and an edit gave %q, want each of %q once", listed, ids)
+	conform.Expect(slices.Equal(listed, ids), "a listing during a delete and an edit gave %q, want each of %q once", listed, ids)
 }
 
 func (p *threadProbe) checkAwkwardIDs() {
@@ -92,7 +93,7 @@ func (p *threadProbe) checkExactValues() {
 func (p *threadProbe) expectExact(call string, got, want mapping.Item) {
 	p.expectSame(call, got, want)
 	// Decoding turns a lone surrogate into U+FFFD on both sides, which would hide its loss.
-	expect(bytes.Contains(bytes.ToLower(got.Properties), []byte(`\ud800`)), `%s lost the escape \ud800: %s`, call, got.Properties)
+	conform.Expect(bytes.Contains(bytes.ToLower(got.Properties), []byte(`\ud800`)), `%s lost the escape \ud800: %s`, call, got.Properties)
 }
 
 func (p *threadProbe) checkVersions() {
@@ -103,11 +104,11 @@ func (p *threadProbe) checkVersions() {
 		}
 		p.put(p.item("versioned", value))
 		version := p.read("versioned").Version
-		expect(version == p.read("versioned").Version, "the version changed without a write")
+		conform.Expect(version == p.read("versioned").Version, "the version changed without a write")
 		versions = append(versions, version)
 	}
 	distinct := slices.Compact(slices.Sorted(slices.Values(versions)))
-	expect(slices.Equal(distinct, []string{""}) || len(distinct) == len(versions) && distinct[0] != "",
+	conform.Expect(slices.Equal(distinct, []string{""}) || len(distinct) == len(versions) && distinct[0] != "",
 		"a put, two edits, and a delete and put gave the versions %q, want all different or all empty", versions)
 }
 

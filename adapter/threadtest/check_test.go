@@ -234,7 +234,7 @@ func TestBrokenThreadsFail(t *testing.T) {
 
 func TestChecksLeaveAStoreInUseAlone(t *testing.T) {
 	a := sound()
-	require.NoError(t, a.host.Put(t.Context(), mapping.Item{ID: "a", Ownership: mapping.Ownership{Owner: "fleet"}}))
+	require.NoError(t, a.host.Put(t.Context(), mapping.Item{ID: "a", Owner: "fleet"}))
 	require.ErrorContains(t, CheckThread(t.Context(), a.host), "must be empty")
 	require.Len(t, a.store.items, 1)
 	require.ErrorIs(t, CheckThread(t.Context(), Host{}), eserr.ErrInvalid)

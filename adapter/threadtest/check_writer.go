@@ -5,14 +5,15 @@ import (
 	"sync/atomic"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/mapping"
 )
 
 var outcomeNames = map[thread.Outcome]string{thread.Applied: "Applied", thread.Stale: "Stale", thread.Rejected: "Rejected"}
 
 func expectOutcome(what string, got thread.Result, want thread.Outcome) {
-	expect(got.Outcome == want, "%s is %q, want %q (reason: %q)", what, outcomeNames[got.Outcome], outcomeNames[want], got.Reason)
-	expect(want != thread.Rejected || got.Reason != "", "%s is Rejected without a reason", what)
+	conform.Expect(got.Outcome == want, "%s is %q, want %q (reason: %q)", what, outcomeNames[got.Outcome], outcomeNames[want], got.Reason)
+	conform.Expect(want != thread.Rejected || got.Reason != "", "%s is Rejected without a reason", what)
 }
 
 func (p *threadProbe) apply(changes ...thread.Change) []thread.Result {
@@ -68,7 +69,7 @@ func (p *threadProbe) checkStoredItems() {
 	scribble(stored)
 	current := p.read(want.ID)
 	p.expectExact("Get", current, want)
-	expect(stored.Version == current.Version, "Apply gave the version %q and Get %q", stored.Version, current.Version)
+	conform.Expect(stored.Version == current.Version, "Apply gave the version %q and Get %q", stored.Version, current.Version)
 
 	bare := p.item(want.ID, 0)
 	bare.Name, bare.Properties = "", nil
@@ -108,14 +109,14 @@ func (p *threadProbe) checkConcurrentWrites() {
 	for round := range 10 {
 		var winners atomic.Int32
 		var winner atomic.Pointer[mapping.Item]
-		together(workers, func(worker int) {
+		conform.Together(workers, func(worker int) {
 			after := p.item("contested", round*workers+worker)
 			if p.apply(thread.Change{Before: before, After: &after})[0].Outcome == thread.Applied {
 				winners.Add(1)
 				winner.Store(&after)
 			}
 		})
-		expect(winners.Load() == 1, "%d of %d writes from one state were applied, want 1", winners.Load(), workers)
+		conform.Expect(winners.Load() == 1, "%d of %d writes from one state were applied, want 1", winners.Load(), workers)
 		p.expectStored(*winner.Load())
 		before = new(p.read("contested"))
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/internal/storerule"
 	"github.com/esthread/esthread/mapping"
 )
@@ -42,7 +43,7 @@ func (p *threadProbe) item(id string, value int) mapping.Item {
 	p.made = append(p.made, id)
 	return mapping.Item{
 		ID: id, Shapes: []string{"sample"}, Name: "Sample",
-		Ownership:  mapping.Ownership{Owner: p.host.Channel},
+		Owner:      p.host.Channel,
 		Properties: fmt.Appendf(nil, `{"value":%d}`, value),
 	}
 }
@@ -65,7 +66,7 @@ func (p *threadProbe) cleanUp() {
 
 func (p *threadProbe) put(items ...mapping.Item) {
 	for _, item := range items {
-		succeed(fmt.Sprintf("Host.Put of %.40q", item.ID), p.host.Put(p.ctx, clone(item)))
+		conform.Succeed(fmt.Sprintf("Host.Put of %.40q", item.ID), p.host.Put(p.ctx, clone(item)))
 	}
 }
 
@@ -75,17 +76,19 @@ func (p *threadProbe) putIDs(ids ...string) {
 	}
 }
 
-func (p *threadProbe) delete(id string)    { succeed("Host.Delete", p.host.Delete(p.ctx, id)) }
-func (p *threadProbe) subscribe(id string) { succeed("Host.Subscribe", p.host.Subscribe(p.ctx, id)) }
+func (p *threadProbe) delete(id string) { conform.Succeed("Host.Delete", p.host.Delete(p.ctx, id)) }
+func (p *threadProbe) subscribe(id string) {
+	conform.Succeed("Host.Subscribe", p.host.Subscribe(p.ctx, id))
+}
 func (p *threadProbe) unsubscribe(id string) {
-	succeed("Host.Unsubscribe", p.host.Unsubscribe(p.ctx, id))
+	conform.Succeed("Host.Unsubscribe", p.host.Unsubscribe(p.ctx, id))
 }
 
 func (p *threadProbe) get(ids ...string) []thread.Lookup {
 	lookups, err := p.host.Thread.Get(p.ctx, ids)
 	answered("Get", len(ids), len(lookups), err)
 	for i, lookup := range lookups {
-		expect(lookup.Status != thread.Found || lookup.Item.ID == ids[i], "Get of %.40q gave %.40q", ids[i], lookup.Item.ID)
+		conform.Expect(lookup.Status != thread.Found || lookup.Item.ID == ids[i], "Get of %.40q gave %.40q", ids[i], lookup.Item.ID)
 	}
 	return lookups
 }
@@ -94,7 +97,7 @@ var statusNames = map[thread.Status]string{thread.Found: "Found", thread.Deleted
 
 func (p *threadProbe) expectStatus(id string, want thread.Status) mapping.Item {
 	got := p.get(id)[0]
-	expect(got.Status == want, "Get of %.40q is %q, want %q", id, statusNames[got.Status], statusNames[want])
+	conform.Expect(got.Status == want, "Get of %.40q is %q, want %q", id, statusNames[got.Status], statusNames[want])
 	return got.Item
 }
 
@@ -103,10 +106,10 @@ func (p *threadProbe) read(id string) mapping.Item { return p.expectStatus(id, t
 func (p *threadProbe) expectStored(want mapping.Item) { p.expectSame("Get", p.read(want.ID), want) }
 
 func (p *threadProbe) expectSame(call string, got, want mapping.Item) {
-	expect(sameValues(got, want), "%s gave %.40q the properties %.300s, want %.300s", call, want.ID, got.Properties, want.Properties)
+	conform.Expect(sameValues(got, want), "%s gave %.40q the properties %.300s, want %.300s", call, want.ID, got.Properties, want.Properties)
 	if p.writer != nil {
 		got.Properties, want.Properties, got.Version, want.Version = nil, nil, "", ""
-		expect(storerule.SameContent(got, want), "%s gave %+v, want %+v", call, got, want)
+		conform.Expect(storerule.SameContent(got, want), "%s gave %+v, want %+v", call, got, want)
 	}
 }
 
@@ -115,7 +118,7 @@ func sameValues(a, b mapping.Item) bool {
 	decode := func(item mapping.Item) (tree any) {
 		decoder := json.NewDecoder(bytes.NewReader(storerule.Properties(item)))
 		decoder.UseNumber()
-		succeed(fmt.Sprintf("the properties of %.40q", item.ID), decoder.Decode(&tree))
+		conform.Succeed(fmt.Sprintf("the properties of %.40q", item.ID), decoder.Decode(&tree))
 		return tree
 	}
 	return reflect.DeepEqual(decode(a), decode(b))
@@ -127,9 +130,9 @@ func pages[T any](call string, limit int, read func(thread.PageRequest) ([]T, st
 	request := thread.PageRequest{Limit: limit}
 	for count := 1; ; count++ {
 		page, next, err := read(request)
-		succeed(call, err)
-		expect(len(page) <= limit, "%s gave %d entries for a limit of %d", call, len(page), limit)
-		expect(count < mostPages, "%s has not ended after %d pages", call, count)
+		conform.Succeed(call, err)
+		conform.Expect(len(page) <= limit, "%s gave %d entries for a limit of %d", call, len(page), limit)
+		conform.Expect(count < mostPages, "%s has not ended after %d pages", call, count)
 		all = append(all, page...)
 		if next == "" {
 			return all
@@ -151,7 +154,7 @@ func (p *threadProbe) list(limit int, between func([]mapping.Item)) []mapping.It
 func (p *threadProbe) expectListed(limit int, want ...string) {
 	got := slices.Sorted(slices.Values(idsOf(p.list(limit, nil))))
 	want = slices.Sorted(slices.Values(want))
-	expect(slices.Equal(got, want), "List in pages of %d gave the %d ids %.20q, want the %d ids %.20q",
+	conform.Expect(slices.Equal(got, want), "List in pages of %d gave the %d ids %.20q, want the %d ids %.20q",
 		limit, len(got), got[:min(len(got), 30)], len(want), want[:min(len(want), 30)])
 }
 

@@ -85,7 +85,7 @@ func operationAction(flags *pflag.FlagSet, name string, run operation) action {
 			}
 		}
 		var bar *progress
-		options.Progress = func(now adapter.Progress) {
+		options.OnProgress = func(now adapter.Progress) {
 			if bar == nil {
 				bar = new(a.startProgress(name, now.Estimate))
 			}

@@ -22,7 +22,7 @@ func (a *app) printReport(report adapter.Report) error {
 	if report.Conflicts+report.Links.Conflicts > 0 && !report.DryRun {
 		a.messagef("the losing values are kept: see \"esthread conflicts\"")
 	}
-	if a.indices == "" && report.Error == "" && report.Operation != "reset" && report.Counts == (adapter.Counts{}) {
+	if a.indices == "" && report.Error == "" && report.Operation != adapter.Reset && report.Counts == (adapter.Counts{}) {
 		a.messagef("the channel has nothing to work on: list indices with --indices, or subscribe it to items")
 	}
 	if a.json {
@@ -37,7 +37,7 @@ func (a *app) printReport(report adapter.Report) error {
 	values := func(c adapter.Counts) []int64 {
 		return []int64{c.Created, c.Updated, c.Deleted, c.Unchanged, c.Skipped, c.Conflicts, c.Failed}
 	}
-	if report.Operation == "verify" {
+	if report.Operation == adapter.Verify {
 		columns = "\tinSync\tdifferent\tonlyInIndex\tonlyInThread\tfailed\t"
 		values = func(c adapter.Counts) []int64 {
 			return []int64{c.InSync, c.Different, c.OnlyInIndex, c.OnlyInThread, c.Failed}

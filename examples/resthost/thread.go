@@ -86,7 +86,7 @@ func (t restThread) send(ctx context.Context, change thread.Change) (record, err
 func (r record) item() mapping.Item {
 	return mapping.Item{
 		ID: r.ID, Shapes: r.Kinds, Name: r.Title, Properties: r.Data, Version: r.ETag,
-		Ownership: mapping.Ownership{Owner: r.System}, Locator: mapping.Locator{Index: r.Collection, ID: r.Key},
+		Owner: r.System, Locator: mapping.Locator{Index: r.Collection, ID: r.Key},
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/sqlstore"
-	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/bench/host"
 	"github.com/esthread/esthread/internal/bench/task"
+	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 	"github.com/esthread/esthread/sink"
@@ -161,7 +161,7 @@ func (b *bench) refreshFloor(ctx context.Context, c *corpus, t task.Task) (usage
 func (b *bench) putItems(ctx context.Context, documents iter.Seq[document]) error {
 	return host.WithThread(ctx, b.scratchTask().Database, func(_ *sql.DB, store *sqlstore.Store) error {
 		return inBatches(documents, func(d document) mapping.Item {
-			return mapping.Item{ID: d.id, Shapes: []string{task.Shape}, Properties: d.source, Ownership: mapping.Ownership{Owner: task.Channel}}
+			return mapping.Item{ID: d.id, Shapes: []string{task.Shape}, Properties: d.source, Owner: task.Channel}
 		}, func(items []mapping.Item) error { return store.Put(ctx, items) })
 	})
 }

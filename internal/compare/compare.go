@@ -40,11 +40,11 @@ func Parse(shape mapping.Shape, source, properties json.RawMessage) (Sides, erro
 	if sides.ItemProperties, err = mapping.ParseObject(properties); err != nil {
 		return Sides{}, fmt.Errorf("the item's properties are %w", err)
 	}
-	inDocument, err := shape.FromDocument(sides.Fields)
+	inDocument, err := shape.DocumentProperties(sides.Fields)
 	if err != nil {
 		return Sides{}, err
 	}
-	inItem := shape.FromItem(sides.ItemProperties)
+	inItem := shape.ItemProperties(sides.ItemProperties)
 
 	sides.Properties = make([]Property, len(inDocument), max(len(inDocument), len(inItem)))
 	for i, member := range inDocument {

@@ -147,7 +147,7 @@ func TestEveryOperationOnEveryRelease(t *testing.T) {
 			fleet := p.channel("@ships:starship")
 			p.expect(counts{Created: 5}, none)(fleet.Publish(ctx, publish))
 
-			bolt := mapping.Item{ID: "bolt", Shapes: []string{p.x("@part")}, Properties: []byte(`{"m":1.10}`), Ownership: mapping.Ownership{Owner: "plm"}}
+			bolt := mapping.Item{ID: "bolt", Shapes: []string{p.x("@part")}, Properties: []byte(`{"m":1.10}`), Owner: "plm"}
 			uses := mapping.Link{Source: p.id("@ships", "0"), Name: "Uses", Target: "bolt"}
 			require.NoError(t, p.store.Put(ctx, []mapping.Item{bolt}, uses, mapping.Link{Source: "bolt", Name: "Fits", Target: uses.Source}))
 			require.NoError(t, p.store.SubscribeShapes(ctx, "fleet", p.x("@part")))

@@ -8,10 +8,10 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -120,8 +120,8 @@ func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.C
 		return "documents can enter and leave a filtered alias unseen", nil
 	}
 	changes, err := w.cluster.Reader.Changes(ctx, last, plan.Checkpoint)
-	if changes.Full != "" && hasRecords {
-		return changes.Full, err
+	if changes.FullReason != "" && hasRecords {
+		return changes.FullReason, err
 	}
 	if slices.ContainsFunc(recorded, func(generation digest.Sum) bool { return !index.Has(generation) }) {
 		return "some of its documents were last seen in an index that it no longer stands for", err

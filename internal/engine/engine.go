@@ -20,13 +20,13 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/internal/retry"
 	"github.com/esthread/esthread/mapping"
-	"github.com/esthread/esthread/relations"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -60,7 +60,7 @@ type Config struct {
 func (c *Config) mirror() bool { return c.Thread == nil }
 
 // Operation names what a run does.
-type Operation string
+type Operation = verify.Operation
 
 // The operations.
 const (
@@ -93,7 +93,7 @@ type Engine struct {
 	Config
 	cluster   *cluster.Cluster
 	control   *control.Index
-	relations *relations.Index
+	relations *linkindex.Index
 	store     *state.Store
 	shapes    map[string]*shape
 	// copyIndices gives the shape of each index that holds copies, or "" where that is not known.
@@ -110,11 +110,11 @@ func New(config Config) (*Engine, error) {
 	}
 	e := &Engine{Config: config, cluster: server, store: state.New(config.Ledger, config.Channel), shapes: map[string]*shape{}}
 	retries := cmp.Or(config.Retry.Retries, -1)
-	e.control, err = control.NewIndex(control.Config{Transport: config.Transport, Name: config.ControlIndex, Retries: retries, RetryDelay: config.Retry.Delay})
+	e.control, err = control.Open(config.Transport, config.ControlIndex, retries, config.Retry.Delay)
 	if err != nil {
 		return nil, err
 	}
-	e.relations, err = relations.NewIndex(relations.Config{Transport: config.Transport, Name: config.RelationsIndex, Retries: retries, RetryDelay: config.Retry.Delay})
+	e.relations, err = linkindex.Open(config.Transport, config.RelationsIndex, retries, config.Retry.Delay)
 	return e, err
 }
 

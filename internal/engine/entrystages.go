@@ -8,8 +8,8 @@ import (
 
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/internal/hits"
 	"github.com/esthread/esthread/mapping"
-	"github.com/esthread/esthread/relations"
 	"github.com/esthread/esthread/source"
 	"github.com/esthread/esthread/verify"
 )
@@ -147,7 +147,7 @@ func (w *worker) eachEntryTouching(ctx context.Context, documentIDs []string, vi
 }
 
 // eachEntryPage visits the results of a search for entries, in batches and with their rows.
-func (w *worker) eachEntryPage(ctx context.Context, found iter.Seq2[relations.Record, error], visit func([]sighting) error) error {
+func (w *worker) eachEntryPage(ctx context.Context, found iter.Seq2[hits.Doc, error], visit func([]sighting) error) error {
 	index, err := w.cluster.Index(ctx, w.RelationsIndex)
 	if err != nil || index.Missing() {
 		return err

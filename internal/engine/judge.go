@@ -194,9 +194,9 @@ func (w *worker) prepareWrite(p *pair) {
 	}
 	switch p.decision.Action {
 	case decide.CreateDocument, decide.WriteDocument:
-		p.newSource = patched(p.sides.Fields, p.shape.Fields(written)).JSON()
+		p.newSource = patched(p.sides.Fields, p.shape.DocumentFields(written)).JSON()
 	case decide.CreateItem:
-		p.newItem = &mapping.Item{ID: p.itemID, Name: p.locator().ID, Ownership: mapping.Ownership{Owner: w.Channel}}
+		p.newItem = &mapping.Item{ID: p.itemID, Name: p.locator().ID, Owner: w.Channel}
 		p.writeInto(p.newItem, written)
 	case decide.WriteItem:
 		item := *p.item()

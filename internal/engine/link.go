@@ -10,9 +10,9 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/mapping"
-	"github.com/esthread/esthread/relations"
 )
 
 // link is a link with the entries that name it, on its way through a batch.
@@ -96,10 +96,10 @@ func (w *worker) loadLinks(ctx context.Context, links []*link) error {
 func (w *worker) entriesOf(ctx context.Context, links []*link) ([]*relationEntry, error) {
 	var (
 		locators []mapping.Locator
-		ends     relations.Ends
+		ends     linkindex.Ends
 	)
 	for _, l := range links {
-		for _, id := range slices.Concat(l.row.Value.Entries, []string{relations.EntryID(w.Channel, l.link(), 0)}) {
+		for _, id := range slices.Concat(l.row.Value.Entries, []string{linkindex.EntryID(w.Channel, l.link(), 0)}) {
 			locators = append(locators, mapping.Locator{Index: w.RelationsIndex, ID: id})
 		}
 		ends.SourceIDs = append(ends.SourceIDs, w.documentID(l.link().Source))

@@ -7,6 +7,7 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
@@ -122,7 +123,7 @@ func (w *worker) findFreeIDs(ctx context.Context, links []*link) error {
 	for attempt := 0; len(links) > 0; attempt++ {
 		locators := make([]mapping.Locator, len(links))
 		for i, l := range links {
-			locators[i] = mapping.Locator{Index: w.RelationsIndex, ID: relations.EntryID(w.Channel, l.link(), attempt)}
+			locators[i] = mapping.Locator{Index: w.RelationsIndex, ID: linkindex.EntryID(w.Channel, l.link(), attempt)}
 		}
 		rows, err := w.store.Rows(ctx, locators)
 		if err != nil {

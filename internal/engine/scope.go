@@ -56,7 +56,7 @@ func (w *worker) homesOf(item mapping.Item) (homes []home, problem error) {
 		problem = errors.Join(problem, err)
 		for _, index := range indices {
 			if at := slices.IndexFunc(homes, func(h home) bool { return h.locator.Index == index }); at >= 0 {
-				problem = errors.Join(problem, mapping.ShapeClash(index, homes[at].shape, shape))
+				problem = errors.Join(problem, ShapeClash(index, homes[at].shape, shape))
 				continue
 			}
 			homes = append(homes, home{locator: mapping.Locator{Index: index, ID: mapping.CopyID(item.ID)}, shape: shape})
@@ -83,7 +83,7 @@ func (w *worker) indicesFor(shape string) ([]string, error) {
 	case w.reserved(index):
 		return nil, fmt.Errorf("the shape %q would use the channel's own index %q; give it another in indices", shape, index)
 	case !listed && first != "" && first != shape:
-		return nil, mapping.ShapeClash(index, first, shape)
+		return nil, ShapeClash(index, first, shape)
 	}
 	return []string{index}, nil
 }
@@ -155,4 +155,9 @@ func (e *Engine) indexBody(shape mapping.Shape) json.RawMessage {
 		body = append(body, mapping.Member{Name: "settings", Value: e.IndexSettings})
 	}
 	return body.JSON()
+}
+
+// ShapeClash is the error for two shapes that would share an index.
+func ShapeClash(index, first, second string) error {
+	return fmt.Errorf("shapes %q and %q clash: both would use the index %q; give each its own index in indices", first, second, index)
 }

@@ -158,7 +158,7 @@ func TestKilledPartsLeaveBothSidesInStep(t *testing.T) {
 	var links []mapping.Link
 	for n := range 6 {
 		copies = append(copies, mapping.Item{
-			ID: fmt.Sprint("c", n), Shapes: []string{f.index + "-crew"}, Properties: json.RawMessage(`{"a":1}`), Ownership: mapping.Ownership{Owner: "fleet"},
+			ID: fmt.Sprint("c", n), Shapes: []string{f.index + "-crew"}, Properties: json.RawMessage(`{"a":1}`), Owner: "fleet",
 		})
 		links = append(links, mapping.Link{Source: copies[n].ID, Name: "Flies", Target: f.id(n)})
 	}

@@ -105,7 +105,7 @@ func (w *worker) log(ctx context.Context, entries []verify.Entry) error {
 		return nil
 	}
 	for i := range entries {
-		entries[i].Operation, entries[i].DryRun = string(w.request.Operation), w.request.DryRun
+		entries[i].Operation, entries[i].DryRun = w.request.Operation, w.request.DryRun
 	}
 	if err := w.Log.Write(ctx, entries); err != nil {
 		return fmt.Errorf("write the item log: %w", err)

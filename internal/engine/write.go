@@ -127,7 +127,7 @@ func (p *pair) alteredIn(stored mapping.Item) string {
 		return ""
 	}
 	sent, _ := mapping.ParseObject(p.newItem.Properties)
-	sides, err := compare.Parse(p.shape.Shape, p.shape.Fields(p.shape.FromItem(sent)).JSON(), stored.Properties)
+	sides, err := compare.Parse(p.shape.Shape, p.shape.DocumentFields(p.shape.ItemProperties(sent)).JSON(), stored.Properties)
 	if err != nil {
 		return "the properties"
 	}

@@ -47,9 +47,6 @@ func Open(transport esapi.Transport, name string, retries int, retryDelay time.D
 	return &Index{name: name, client: &wire.Client{Transport: transport, Retry: policy}, reader: reader}, nil
 }
 
-// Name is the index's name.
-func (x *Index) Name() string { return x.name }
-
 func (x *Index) operation(verb string) string { return fmt.Sprintf("%s %q", verb, x.name) }
 
 func unlessMissing(err error) error {
@@ -57,23 +54,6 @@ func unlessMissing(err error) error {
 		return nil
 	}
 	return err
-}
-
-// Refresh makes every finished write visible to searches.
-func (x *Index) Refresh(ctx context.Context) error {
-	type reply struct {
-		Shards wire.Shards `json:"_shards"`
-	}
-	operation := x.operation("refresh")
-	_, err := wire.CallChecked(ctx, x.client, operation, func() esapi.Request {
-		return esapi.IndicesRefreshRequest{Index: wire.Names(x.name)}
-	}, func(r reply) error {
-		if len(r.Shards.Failures) == 0 { // The total counts replicas that have no node.
-			return wire.Expect(operation, "tally of shards", r.Shards.Total > 0)
-		}
-		return r.Shards.Check(operation)
-	})
-	return unlessMissing(err)
 }
 
 // Get fetches entries in real time, in the order of ids. It fails unless it knows of each whether it exists.

@@ -181,7 +181,7 @@ func TestEachOperationKeepsToItsOwnCredentials(t *testing.T) {
 		before, during, mine int
 	)
 	options.Transport = g.client(password)
-	options.Progress = func(adapter.Progress) {
+	options.OnProgress = func(adapter.Progress) {
 		once.Do(func() {
 			before, mine = sentAs(apiKey), sentAs(password)
 			_, verified = channel.Verify(t.Context(), adapter.VerifyOptions{})

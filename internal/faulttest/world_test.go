@@ -18,6 +18,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/sqlstore"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/internal/pgtest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
@@ -236,7 +237,7 @@ func (w *world) diverge() {
 		}
 	}
 	for _, l := range w.links {
-		entry := mapping.Locator{Index: w.Prefix + relationsIndex, ID: relations.EntryID(channelName, w.threadLink(l), 0)}
+		entry := mapping.Locator{Index: w.Prefix + relationsIndex, ID: linkindex.EntryID(channelName, w.threadLink(l), 0)}
 		switch {
 		case l.before == "x/-" && isNew(l.name):
 			source, err := relations.Entry{

@@ -25,10 +25,10 @@ import (
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
+	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/mapping/records"
-	"github.com/esthread/esthread/relations"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/commitlog"
 	"github.com/esthread/esthread/source"
@@ -125,7 +125,7 @@ func TestEachLimitIsWhereItIsStatedAndCostsLittleToPass(t *testing.T) {
 	require.NoError(t, err)
 	log, err := commitlog.NewLog(commitlog.LogConfig{Name: "log", Store: entries, Index: "i"})
 	require.NoError(t, err)
-	links, err := relations.NewIndex(relations.Config{Transport: noServer{}, Retries: -1})
+	links, err := linkindex.Open(noServer{}, "relations", -1, 0)
 	require.NoError(t, err)
 	unflatten := func(name string) error {
 		return errorOf(mapping.Unflatten(mapping.Object{{Name: name, Value: []byte("1")}}))
@@ -180,7 +180,7 @@ func TestEachLimitIsWhereItIsStatedAndCostsLittleToPass(t *testing.T) {
 			return errorOf(commitlog.NewJob(commitlog.JobConfig{Logs: []*commitlog.Log{log}, Sink: sink.Config{Transport: noServer{}}, ChunkSize: n}))
 		}},
 		{"ends of links", 10_000, "10000", func(n int) error {
-			if err := firstError(links.Between(ctx, relations.Ends{SourceIDs: make([]string, n), TargetIDs: []string{"a"}})); !errors.Is(err, errSent) {
+			if err := firstError(links.Between(ctx, linkindex.Ends{SourceIDs: make([]string, n), TargetIDs: []string{"a"}})); !errors.Is(err, errSent) {
 				return err
 			}
 			return nil

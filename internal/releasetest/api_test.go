@@ -45,7 +45,7 @@ func read(t *testing.T, name string) string {
 func TestTheExportedAPIIsTheListedOne(t *testing.T) {
 	var lines []string
 	for _, name := range files(t, ".go") {
-		if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "internal/") {
+		if strings.HasSuffix(name, "_test.go") || slices.Contains(strings.Split(name, "/"), "internal") {
 			continue
 		}
 		for _, line := range exports(t, read(t, name)) {

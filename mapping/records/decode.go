@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )
@@ -77,13 +78,13 @@ func isGeometry(members mapping.Object, text []byte) bool {
 
 // identify takes the id, routing and index from their values, each of which may be absent.
 func (c *content) identify(id, routing, index json.RawMessage) (err error) {
-	if c.feature.ID, err = mapping.IDText(id); err != nil {
+	if c.feature.ID, err = jsonscan.IDText(id); err != nil {
 		return fmt.Errorf("the id: %w", err)
 	}
-	if c.feature.Routing, err = mapping.IDText(routing); err != nil {
+	if c.feature.Routing, err = jsonscan.IDText(routing); err != nil {
 		return fmt.Errorf("the routing: %w", err)
 	}
-	c.feature.Index, _ = mapping.IDText(index) // It is only a hint.
+	c.feature.Index, _ = jsonscan.IDText(index) // It is only a hint.
 	return nil
 }
 
@@ -144,7 +145,7 @@ func (c *content) takeIDProperty() error {
 	if err != nil {
 		return err
 	}
-	id, err := mapping.IDText(properties.Get("_id"))
+	id, err := jsonscan.IDText(properties.Get("_id"))
 	switch {
 	case err != nil:
 		return fmt.Errorf(`the property "_id": %w`, err)

@@ -52,7 +52,7 @@ type rig struct {
 
 func start(ctx context.Context, t *testing.T, config sink.Config, settings buffer.Settings) *rig {
 	t.Helper()
-	config.Retries = sink.NoRetries
+	config.Retries = -1
 	client, err := sink.NewClient(config)
 	require.NoError(t, err)
 	r := &rig{t: t}

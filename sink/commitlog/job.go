@@ -70,10 +70,11 @@ func NewJob(config JobConfig) (*Job, error) {
 	case config.ChunkSize < 0 || config.ChunkSize > maxChunkSize:
 		return nil, invalid("ChunkSize is %d, and must be from 1 to %d", config.ChunkSize, maxChunkSize)
 	}
-	if _, err := sink.NewClient(config.Sink); err != nil {
+	given, err := sink.NewClient(config.Sink)
+	if err != nil {
 		return nil, err
 	}
-	settings := config.Sink.WithDefaults()
+	settings := given.Config()
 	workers := settings.Workers
 	// One lane keeps a chunk's entries in order. A conflict must stay one: see latest.go.
 	settings.Workers, settings.ReadBack = 1, sink.ReadBackNever
@@ -201,7 +202,7 @@ func (f *feeder) sweepAfter(ctx context.Context, after string) (brokeOffAt strin
 			brokeOffAt = after
 			break
 		}
-		chunk, failure := f.config.Store.Entities(ctx, f.Name(), after, size)
+		chunk, failure := f.config.Store.Entities(ctx, EntityQuery{Log: f.Name(), After: after, Limit: size})
 		if note(false, f.failure("list", failure)); failure != nil || len(chunk) == 0 {
 			break
 		}

@@ -54,7 +54,7 @@ func (s *stubServer) setRefuse(text string) {
 	s.refuse = text
 }
 
-func (s *stubServer) config() sink.Config { return sink.Config{Transport: s, Retries: sink.NoRetries} }
+func (s *stubServer) config() sink.Config { return sink.Config{Transport: s, Retries: -1} }
 
 func stubLog(t *testing.T) (*commitlog.Log, *commitlog.SQLStore, *sql.DB) {
 	store, db := newDatabase(t, "sqlite").open(t)

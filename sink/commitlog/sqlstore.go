@@ -45,10 +45,10 @@ func (s *SQLStore) Append(ctx context.Context, tx Tx, records []Record) error {
 }
 
 // Entities implements [Store].
-func (s *SQLStore) Entities(ctx context.Context, log, after string, limit int) ([]string, error) {
+func (s *SQLStore) Entities(ctx context.Context, q EntityQuery) ([]string, error) {
 	return query(ctx, s.db, scanText,
 		"SELECT DISTINCT entity FROM "+s.table+" WHERE log = $1 AND entity > $2 AND state <> 'parked' ORDER BY entity LIMIT $3",
-		log, after, limit)
+		q.Log, q.After, q.Limit)
 }
 
 // Read implements [Store].

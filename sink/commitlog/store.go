@@ -62,6 +62,17 @@ type Query struct {
 	_ struct{}
 }
 
+// EntityQuery asks for one page of a log's entities.
+type EntityQuery struct {
+	Log string
+	// After leaves out the entities up to and including it.
+	After string
+	// Limit is the most to return, and positive.
+	Limit int
+
+	_ struct{}
+}
+
 // Backlog describes what a log holds.
 type Backlog struct {
 	// Waiting and Parked count entries.
@@ -87,9 +98,8 @@ func (b Backlog) Age() time.Duration {
 type Store interface {
 	// Append inserts the records in order, within the host's transaction, giving each its Seq.
 	Append(ctx context.Context, tx Tx, records []Record) error
-	// Entities lists in order, up to the limit, the entities above after that have a record which is
-	// not parked.
-	Entities(ctx context.Context, log, after string, limit int) ([]string, error)
+	// Entities lists in order the entities that have a record which is not parked.
+	Entities(ctx context.Context, query EntityQuery) ([]string, error)
 	// Read returns records in the order of Entity and Seq. It refuses a record of a later release
 	// with eserr.ErrNewerFormat.
 	Read(ctx context.Context, query Query) ([]Record, error)

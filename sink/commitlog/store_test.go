@@ -1,6 +1,7 @@
 package commitlog_test
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"os"
@@ -17,14 +18,16 @@ import (
 	"github.com/esthread/esthread/sink/commitlog/storetest"
 )
 
+type forgetsMarks struct{ commitlog.Store }
+
+func (forgetsMarks) Mark(context.Context, []commitlog.Record) error { return nil }
+
 func TestStoresConform(t *testing.T) {
 	onBoth(t, func(t *testing.T, d database) {
-		storetest.Run(t, func(t *testing.T) (commitlog.Store, *sql.DB) {
-			store, db := d.open(t)
-			_, err := db.ExecContext(t.Context(), "DELETE FROM esthread_commit_log")
-			require.NoError(t, err)
-			return store, db
-		})
+		store, db := d.open(t)
+		require.NoError(t, storetest.CheckStore(t.Context(), storetest.Host{Store: store, DB: db}))
+		err := storetest.CheckStore(t.Context(), storetest.Host{Store: forgetsMarks{store}, DB: db})
+		assert.EqualError(t, err, "states: the entities that are not parked: got a,b,c,d, want b,c,d")
 	})
 }
 

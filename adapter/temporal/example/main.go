@@ -72,11 +72,11 @@ func (s settings) run(ctx context.Context, command string, out io.Writer) error 
 	}
 	if command == "schedule" {
 		_, err := operations.Schedule(ctx, s.channel+"-sync", s.every,
-			temporal.Request{Channel: s.channel, Operation: temporal.Publish},
-			temporal.Request{Channel: s.channel, Operation: temporal.SoftRefresh})
+			temporal.Request{Channel: s.channel, Operation: adapter.Publish},
+			temporal.Request{Channel: s.channel, Operation: adapter.SoftRefresh})
 		return err
 	}
-	run, err := operations.Start(ctx, s.channel+"-"+command, temporal.Request{Channel: s.channel, Operation: temporal.Operation(command)})
+	run, err := operations.Start(ctx, s.channel+"-"+command, temporal.Request{Channel: s.channel, Operation: adapter.Operation(command)})
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (s settings) work(ctx context.Context, connection client.Client) error {
 	worker, err := temporal.NewWorker(connection, temporal.WorkerConfig{
 		TaskQueue: taskQueue, Channels: []*adapter.Channel{channel},
 		OnReport: func(ctx context.Context, report adapter.Report) {
-			slog.InfoContext(ctx, report.Operation, "state", report.State, "warnings", report.Warnings, "failures", report.Failures, "error", report.Error)
+			slog.InfoContext(ctx, string(report.Operation), "state", report.State, "warnings", report.Warnings, "failures", report.Failures, "error", report.Error)
 		},
 	})
 	if err != nil {

@@ -35,7 +35,7 @@ type Cluster struct {
 
 // New sends no request.
 func New(transport esapi.Transport, policy retry.Policy, batchSize int, logger *slog.Logger) (*Cluster, error) {
-	retries := cmp.Or(policy.Retries, sink.NoRetries)
+	retries := cmp.Or(policy.Retries, -1)
 	reader, err := source.NewReader(source.Config{
 		Transport: transport, Retries: retries, RetryDelay: policy.Delay, PageSize: batchSize, Logger: logger,
 	})

@@ -2,53 +2,61 @@
 package storetest
 
 import (
+	"cmp"
+	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
-	"sync"
-	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/conform"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/commitlog"
 )
 
-// Run runs every check as a subtest. For each, open returns an empty store, and the database whose
-// transactions it appends in.
-func Run(t *testing.T, open func(*testing.T) (commitlog.Store, *sql.DB)) {
-	t.Helper()
-	for _, check := range []struct {
-		name string
-		run  func(subject)
-	}{
-		{"records come back exactly", recordsComeBackExactly},
-		{"only committed records are kept", onlyCommittedAreKept},
-		{"order and paging", orderAndPaging},
-		{"states", states},
-		{"id and number must both match", idAndSeqMustMatch},
-		{"one remover wins", oneRemoverWins},
-	} {
-		t.Run(check.name, func(t *testing.T) {
-			store, db := open(t)
-			check.run(subject{t, store, db})
-		})
-	}
+// Host is a store under test. Both fields are required.
+type Host struct {
+	// Store must be empty.
+	Store commitlog.Store
+	// DB is the database whose transactions the store appends in.
+	DB *sql.DB
+
+	_ struct{}
 }
 
-const log = "devices"
+// CheckStore tries a store against the contract of [commitlog.Store]. The error has a line for each check
+// that failed, and is nil if all passed. The checks remove the records that they make.
+func CheckStore(ctx context.Context, host Host) error {
+	if host.Store == nil || host.DB == nil {
+		return fmt.Errorf("%w: a Host needs Store and DB", eserr.ErrInvalid)
+	}
+	p := probe{ctx, host}
+	empty := func() { conform.Expect(len(p.left()) == 0, "the store must be empty, but has records") }
+	return conform.Run(empty, func() { p.remove(p.left()) }, []conform.Check{
+		{Name: "exact records", Run: p.checkExactRecords},
+		{Name: "transactions", Run: p.checkTransactions},
+		{Name: "order and paging", Run: p.checkOrderAndPaging},
+		{Name: "states", Run: p.checkStates},
+		{Name: "id and number", Run: p.checkIDAndSeq},
+		{Name: "concurrent removal", Run: p.checkConcurrentRemoval},
+	})
+}
+
+const (
+	log      = "devices"
+	otherLog = "DEVICES"
+	most     = 10_000
+)
 
 var epoch = time.UnixMilli(1_800_000_000_123)
 
-type subject struct {
-	*testing.T
-
-	store commitlog.Store
-	db    *sql.DB
+type probe struct {
+	ctx context.Context
+	Host
 }
 
 func records(entities ...string) []commitlog.Record {
@@ -63,42 +71,61 @@ func records(entities ...string) []commitlog.Record {
 	return made
 }
 
-func (s subject) append(end func(*sql.Tx) error, records []commitlog.Record) {
-	tx, err := s.db.BeginTx(s.Context(), nil)
-	require.NoError(s, err)
-	require.NoError(s, s.store.Append(s.Context(), tx, records))
-	require.NoError(s, end(tx))
+func (p probe) append(end func(*sql.Tx) error, records []commitlog.Record) {
+	tx, err := p.DB.BeginTx(p.ctx, nil)
+	conform.Succeed("BeginTx", err)
+	defer func() { _ = tx.Rollback() }() // It matters only where Append has failed.
+	conform.Succeed("Append", p.Store.Append(p.ctx, tx, records))
+	conform.Succeed("ending the transaction", end(tx))
 }
 
-// commit appends records, and returns all of the log's as they are stored.
-func (s subject) commit(records []commitlog.Record) []commitlog.Record {
-	s.append((*sql.Tx).Commit, records)
-	return s.read(commitlog.Query{})
+// commit appends records to an empty log, and returns them as they are stored.
+func (p probe) commit(records []commitlog.Record) []commitlog.Record {
+	p.append((*sql.Tx).Commit, records)
+	stored := p.read(commitlog.Query{})
+	same("the number of records", len(stored), len(records))
+	return stored
 }
 
-func (s subject) read(query commitlog.Query) []commitlog.Record {
-	query.Log = log
-	if query.Limit == 0 {
-		query.Limit = 10_000
-	}
-	read, err := s.store.Read(s.Context(), query)
-	require.NoError(s, err)
+func (p probe) read(query commitlog.Query) []commitlog.Record {
+	query.Log, query.Limit = cmp.Or(query.Log, log), cmp.Or(query.Limit, most)
+	read, err := p.Store.Read(p.ctx, query)
+	conform.Succeed("Read", err)
 	return read
 }
 
-func (s subject) entities(after string, limit int) []string {
-	entities, err := s.store.Entities(s.Context(), log, after, limit)
-	require.NoError(s, err)
-	return entities
+func (p probe) left() []commitlog.Record {
+	return slices.Concat(p.read(commitlog.Query{}), p.read(commitlog.Query{Log: otherLog}))
 }
 
-func (s subject) backlog() commitlog.Backlog {
-	backlog, err := s.store.Backlog(s.Context(), log)
-	require.NoError(s, err)
+func (p probe) entities(after string, limit int) string {
+	entities, err := p.Store.Entities(p.ctx, commitlog.EntityQuery{Log: log, After: after, Limit: limit})
+	conform.Succeed("Entities", err)
+	return strings.Join(entities, ",")
+}
+
+func (p probe) backlog() commitlog.Backlog {
+	backlog, err := p.Store.Backlog(p.ctx, log)
+	conform.Succeed("Backlog", err)
 	return backlog
 }
 
-func bodies(records []commitlog.Record) string {
+func (p probe) remove(records []commitlog.Record) []string {
+	removed, err := p.Store.Remove(p.ctx, records)
+	conform.Succeed("Remove", err)
+	return removed
+}
+
+func (p probe) mark(records ...commitlog.Record) {
+	conform.Succeed("Mark", p.Store.Mark(p.ctx, records))
+}
+
+func same[T any](what string, got, want T) {
+	conform.Expect(reflect.DeepEqual(got, want), "%s: got %+v, want %+v", what, got, want)
+}
+
+// numbers gives each record's position in the list that it was made in.
+func numbers(records []commitlog.Record) string {
 	var text strings.Builder
 	for _, record := range records {
 		text.Write(record.Body)
@@ -106,91 +133,82 @@ func bodies(records []commitlog.Record) string {
 	return strings.NewReplacer(`{"n":`, "", "}", " ").Replace(text.String())
 }
 
-func recordsComeBackExactly(s subject) {
+func (p probe) checkExactRecords() {
 	want := records("007", "1e3", `'; DROP TABLE "x"; -- $1 ? \ <%_>`, "null", strings.Repeat("é", 256), "😀\n")
 	want[0].Body = json.RawMessage("{ \"z\":1.10,\n\"a\":9007199254740993, \"s\":\"\\u0000\xff\" }")
 	want[1].Body = nil
-	s.commit(want)
+	p.commit(want)
 	for _, record := range want {
-		got := s.read(commitlog.Query{Entities: []string{record.Entity}})
-		require.Len(s, got, 1, record.Entity)
-		assert.Positive(s, got[0].Seq)
-		assert.True(s, got[0].Appended.Equal(record.Appended) && got[0].Marked.Equal(record.Marked))
-		got[0].Seq, got[0].Appended, got[0].Marked = 0, record.Appended, record.Marked
-		assert.Equal(s, record, got[0])
+		read := p.read(commitlog.Query{Entities: []string{record.Entity}})
+		conform.Expect(len(read) == 1, "the entity %q has %d records, and not one", record.Entity, len(read))
+		got := read[0]
+		conform.Expect(got.Seq > 0, "Seq is %d, and must be positive", got.Seq)
+		conform.Expect(got.Appended.Equal(record.Appended) && got.Marked.Equal(record.Marked), "a record's times have changed")
+		got.Seq, got.Appended, got.Marked = 0, record.Appended, record.Marked
+		same("a record", got, record)
 	}
 }
 
-func onlyCommittedAreKept(s subject) {
-	s.append((*sql.Tx).Rollback, records("a"))
+func (p probe) checkTransactions() {
+	p.append((*sql.Tx).Rollback, records("a"))
+	same("records after a rollback", numbers(p.read(commitlog.Query{})), "")
 	other := records("a")
-	other[0].Log = strings.ToUpper(log)
-	assert.Empty(s, s.commit(other))
-	assert.Empty(s, s.commit(nil))
-	assert.Empty(s, s.entities("", 10))
-	assert.Zero(s, s.backlog())
+	other[0].Log = otherLog
+	p.append((*sql.Tx).Commit, other)
+	p.commit(nil)
+	same("the entities of an empty log", p.entities("", 10), "")
+	same("the backlog of an empty log", p.backlog(), commitlog.Backlog{})
 }
 
-func orderAndPaging(s subject) {
-	all := s.commit(records("b", "é", "a", "B", "b", "a ", "b", "z"))
-	assert.Equal(s, "3 2 5 0 4 6 7 1 ", bodies(all))
-	assert.Equal(s, []string{"B", "a", "a ", "b"}, s.entities("", 4))
-	assert.Equal(s, []string{"z", "é"}, s.entities("b", 4))
-	assert.Equal(s, "4 6 7 ", bodies(s.read(commitlog.Query{AfterEntity: "b", AfterSeq: all[3].Seq, Limit: 3})))
-	assert.Equal(s, "6 1 ", bodies(s.read(commitlog.Query{Entities: []string{"é", "a", "b", "none"}, AfterEntity: "b", AfterSeq: all[4].Seq})))
-	assert.Empty(s, s.read(commitlog.Query{Entities: []string{}}))
+func (p probe) checkOrderAndPaging() {
+	all := p.commit(records("b", "é", "a", "B", "b", "a ", "b", "z"))
+	same("the order", numbers(all), "3 2 5 0 4 6 7 1 ")
+	same("the first entities", p.entities("", 4), "B,a,a ,b")
+	same("the last entities", p.entities("b", 4), "z,é")
+	same("a page", numbers(p.read(commitlog.Query{AfterEntity: "b", AfterSeq: all[3].Seq, Limit: 3})), "4 6 7 ")
+	some := commitlog.Query{Entities: []string{"é", "a", "b", "none"}, AfterEntity: "b", AfterSeq: all[4].Seq}
+	same("a page of some entities", numbers(p.read(some)), "6 1 ")
+	same("the records of no entities", numbers(p.read(commitlog.Query{Entities: []string{}})), "")
 
-	many := records(strings.Split(strings.Repeat("m", 1000), "")...)
-	s.commit(many)
-	stored := s.read(commitlog.Query{Entities: []string{"m"}})
-	assert.Equal(s, bodies(many), bodies(stored))
-	removed, err := s.store.Remove(s.Context(), stored)
-	require.NoError(s, err)
-	assert.Len(s, removed, len(many))
-	assert.Equal(s, all, s.read(commitlog.Query{}))
+	many := records(slices.Repeat([]string{"m"}, 1000)...)
+	p.append((*sql.Tx).Commit, many)
+	stored := p.read(commitlog.Query{Entities: []string{"m"}})
+	conform.Expect(numbers(stored) == numbers(many), "a batch of %d did not come back whole and in order", len(many))
+	same("the number removed", len(p.remove(stored)), len(many))
+	same("the records that remain", p.read(commitlog.Query{}), all)
 }
 
-func states(s subject) {
-	all := s.commit(records("a", "b", "c", "d"))
+func (p probe) checkStates() {
+	all := p.commit(records("a", "b", "c", "d"))
 	all[0].State, all[0].Reason, all[0].Marked = commitlog.Parked, "it's ü", epoch.Add(time.Hour)
 	all[1].State = commitlog.Watched
-	require.NoError(s, s.store.Mark(s.Context(), all[:2]))
+	p.mark(all[:2]...)
 
-	assert.Equal(s, []string{"b", "c", "d"}, s.entities("", 10))
-	assert.Equal(s, "2 3 ", bodies(s.read(commitlog.Query{State: commitlog.Waiting})))
-	parked := s.read(commitlog.Query{State: commitlog.Parked})
-	require.Equal(s, "0 ", bodies(parked))
-	assert.Equal(s, "it's ü", parked[0].Reason)
-	assert.True(s, parked[0].Marked.Equal(all[0].Marked) && parked[0].Appended.Equal(epoch))
-	backlog := s.backlog()
-	assert.Equal(s, []int64{2, 1}, []int64{backlog.Waiting, backlog.Parked})
-	assert.True(s, backlog.Oldest.Equal(all[2].Appended))
+	same("the entities that are not parked", p.entities("", 10), "b,c,d")
+	same("the waiting records", numbers(p.read(commitlog.Query{State: commitlog.Waiting})), "2 3 ")
+	parked := p.read(commitlog.Query{State: commitlog.Parked})
+	same("the parked records", numbers(parked), "0 ")
+	same("the reason", parked[0].Reason, all[0].Reason)
+	conform.Expect(parked[0].Marked.Equal(all[0].Marked) && parked[0].Appended.Equal(epoch), "Mark must store Marked, and leave Appended")
+	backlog := p.backlog()
+	same("the numbers waiting and parked", [2]int64{backlog.Waiting, backlog.Parked}, [2]int64{2, 1})
+	conform.Expect(backlog.Oldest.Equal(all[2].Appended), "Oldest is %v, want %v", backlog.Oldest, all[2].Appended)
 }
 
-func idAndSeqMustMatch(s subject) {
-	all := s.commit(records("a"))
+func (p probe) checkIDAndSeq() {
+	all := p.commit(records("a"))
 	stale := all[0]
 	stale.ID, stale.State = sink.NewID(), commitlog.Parked
-	require.NoError(s, s.store.Mark(s.Context(), []commitlog.Record{stale}))
-	removed, err := s.store.Remove(s.Context(), []commitlog.Record{stale})
-	require.NoError(s, err)
-	assert.Empty(s, removed)
-	assert.Equal(s, all, s.read(commitlog.Query{}))
+	p.mark(stale)
+	conform.Expect(len(p.remove([]commitlog.Record{stale})) == 0, "Remove took a record with another ID")
+	same("a record with another ID", p.read(commitlog.Query{}), all)
 }
 
-func oneRemoverWins(s subject) {
-	all := s.commit(records("a", "b", "c"))
+func (p probe) checkConcurrentRemoval() {
+	all := p.commit(records("a", "b", "c"))
 	removed := make([][]string, 4)
-	var group sync.WaitGroup
-	for i := range removed {
-		group.Go(func() {
-			var err error
-			removed[i], err = s.store.Remove(s.Context(), all[:2])
-			assert.NoError(s, err)
-		})
-	}
-	group.Wait()
-	assert.ElementsMatch(s, []string{all[0].ID, all[1].ID}, slices.Concat(removed...))
-	require.NoError(s, s.store.Mark(s.Context(), all[:2]))
-	assert.Equal(s, all[2:], s.read(commitlog.Query{}), "Mark brings nothing back")
+	conform.Together(len(removed), func(worker int) { removed[worker] = p.remove(all[:2]) })
+	same("the ids that were removed", slices.Sorted(slices.Values(slices.Concat(removed...))), slices.Sorted(slices.Values([]string{all[0].ID, all[1].ID})))
+	p.mark(all[:2]...)
+	same("the records after marking removed ones", p.read(commitlog.Query{}), all[2:])
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/control"
+	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/mapping"
 )
 

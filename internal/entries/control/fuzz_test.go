@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/esthread/esthread/control"
+	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -1,10 +1,8 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -18,33 +16,13 @@ import (
 	"github.com/esthread/esthread/mapping"
 )
 
-// Config sets up an [Index]. Only Transport is required.
-type Config struct {
-	Transport esapi.Transport
-	// Name is the index's. Empty means [DefaultIndex].
-	Name string
-	// Retries is the number of tries after the first. Zero means 5, and a negative number none.
-	Retries int
-	// RetryDelay is the first pause, which then doubles. Zero means 2 seconds.
-	RetryDelay time.Duration
-
-	_ struct{}
-}
-
-// Index looks up entries. An index that does not exist has none. It is safe for concurrent use.
-//
-// [Index.Get] works in real time. The other look-ups are searches, which see what the last refresh
-// saw. Their streams can be replayed, are in no order, hold a bounded number of entries at a time, and
-// end with an error if the read fails.
+// Index looks up entries. An index that does not exist has none. Only [Index.Get] works in real time.
 type Index struct{ index *entries.Index }
 
-// NewIndex checks the configuration. It sends no request.
-func NewIndex(config Config) (*Index, error) {
-	index, err := entries.Open(config.Transport, cmp.Or(config.Name, DefaultIndex), config.Retries, config.RetryDelay)
-	if err != nil {
-		return nil, fmt.Errorf("control: %w", err)
-	}
-	return &Index{index}, nil
+// Open is as [entries.Open].
+func Open(transport esapi.Transport, name string, retries int, retryDelay time.Duration) (*Index, error) {
+	index, err := entries.Open(transport, name, retries, retryDelay)
+	return &Index{index}, err
 }
 
 // Record is an entry as it is stored.
@@ -54,23 +32,13 @@ type Record struct {
 	Entry Entry
 	// Err is the error of [Decode] for a damaged or newer entry. It does not end a stream.
 	Err error
-	// ID, SeqNo and PrimaryTerm are what a conditional write of the entry needs.
-	ID                 string
-	SeqNo, PrimaryTerm int64
-
-	_ struct{}
+	ID  string
 }
 
 func newRecord(doc hits.Doc) Record {
 	entry, err := Decode(doc.ID, doc.Source)
-	return Record{Found: true, Entry: entry, Err: err, ID: doc.ID, SeqNo: doc.SeqNo, PrimaryTerm: doc.PrimaryTerm}
+	return Record{Found: true, Entry: entry, Err: err, ID: doc.ID}
 }
-
-// Name is the index's name.
-func (x *Index) Name() string { return x.index.Name() }
-
-// Refresh lets searches see every finished write. It needs the maintenance privilege.
-func (x *Index) Refresh(ctx context.Context) error { return x.index.Refresh(ctx) }
 
 // Get returns one record for each document, in the same order.
 func (x *Index) Get(ctx context.Context, documents []mapping.Locator) ([]Record, error) {

@@ -1,9 +1,5 @@
-// Package control reads and encodes the control index, which has one entry for each copy: a document
-// that a channel wrote for an item born in the thread. The entry is why a copy is never taken for a
-// native document.
-//
-// A channel keeps the index by itself. Use this package to ask which item a document stands for, or
-// where an item's copies are.
+// Package control reads and encodes the entries of the control index, for the engine and for the public
+// package of the same name.
 package control
 
 import (
@@ -14,9 +10,6 @@ import (
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/mapping"
 )
-
-// DefaultIndex is the control index's name unless another is configured.
-const DefaultIndex = "sbe_control_index"
 
 const formatVersion = 1
 
@@ -35,8 +28,6 @@ type Entry struct {
 	Pending bool `json:"pending"`
 	// Digest is that of the document that a pending creation meant to write.
 	Digest string `json:"digest,omitzero"`
-
-	_ struct{}
 }
 
 // EntryID is the _id of a document's entry: 64 hexadecimal digits.

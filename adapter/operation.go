@@ -1,0 +1,15 @@
+package adapter
+
+import "github.com/esthread/esthread/verify"
+
+// Operation is what a run does. Reports, conflicts and the entries of the item log name it alike.
+type Operation = verify.Operation
+
+// The operations. Refresh is the hard one.
+const (
+	Publish     Operation = "publish"
+	Refresh     Operation = "refresh"
+	SoftRefresh Operation = "soft-refresh"
+	Verify      Operation = "verify"
+	Reset       Operation = "reset"
+)

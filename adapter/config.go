@@ -43,11 +43,13 @@ type Config struct {
 	// Ledger keeps the channel's own state.
 	Ledger thread.Ledger
 
-	// Indices lists what to publish, and where copies go. See [mapping.ParseIndices].
+	// Indices lists what to publish, and where copies go. See [mapping.ParseIndices]. Empty
+	// publishes no native document.
 	Indices mapping.Indices
 	// Shapes declares properties, fields and types. Without a declaration, every field passes.
 	Shapes mapping.Shapes
 	// IndexSettings is the "settings" object of the indices that the channel creates for copies.
+	// Empty leaves them to the server.
 	IndexSettings json.RawMessage
 	// ControlIndex and RelationsIndex are sbe_control_index and sbe_relations_index if empty.
 	ControlIndex, RelationsIndex string

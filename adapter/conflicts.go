@@ -15,8 +15,9 @@ import (
 // Conflict is a value that lost to the other side's. It stays in the ledger until it is cleared.
 type Conflict struct {
 	// ID is for [Channel.ClearConflicts].
-	ID      string          `json:"id"`
-	ItemID  string          `json:"itemId"`
+	ID     string `json:"id"`
+	ItemID string `json:"itemId"`
+	// Locator is the document, if there is one. Link is zero unless the conflict is over a link.
 	Locator mapping.Locator `json:"locator,omitzero"`
 	Link    mapping.Link    `json:"link,omitzero"`
 	// Property is empty where the conflict is over a whole record or link: a delete against an edit.

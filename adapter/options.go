@@ -6,16 +6,19 @@ import (
 	"github.com/esthread/esthread/verify"
 )
 
-// Options holds what every operation takes. The zero value is a whole run with no log.
+// Options holds what every operation takes. The zero value is a whole run with no log. Set it as in
+//
+//	VerifyOptions{Options: Options{Log: log}}
 type Options struct {
 	// IDs limits the run to these items and the links from them. See mapping.PublishedID for the id of
 	// a document's item. Empty means every item.
 	IDs []string
-	// Log receives an entry for each record that is not unchanged and, from verify, for every record.
+	// Log, unless nil, receives an entry for each record that is not unchanged and, from verify, for
+	// every record.
 	Log verify.Log
 	// OnProgress, unless nil, is called after each batch, on the operation's goroutine.
 	OnProgress func(Progress)
-	// Transport replaces the channel's for this operation, as for a user's own credentials.
+	// Transport replaces the channel's for this operation, as for a user's own credentials. Nil keeps it.
 	Transport esapi.Transport
 
 	_ struct{}
@@ -76,7 +79,8 @@ type Progress struct {
 	// Done is the number of records and links dealt with. Estimate is roughly how many records there
 	// are, and zero where that is not known.
 	Done, Estimate int64
-	Counts, Links  Counts
+	// Counts and Links are as in [Report], so far.
+	Counts, Links Counts
 
 	_ struct{}
 }

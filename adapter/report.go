@@ -59,6 +59,7 @@ type Report struct {
 	DryRun    bool      `json:"dryRun,omitzero"`
 	// Counts is of records: documents with their items.
 	Counts
+	// Links counts links, which are not among the records.
 	Links Counts `json:"links"`
 	// Warnings and Failures hold the first hundred messages of each kind.
 	Warnings []string `json:"warnings,omitzero"`

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -79,6 +80,7 @@ func TestUnreadableIndicesNameTheCause(t *testing.T) {
 	} {
 		_, err := mapping.ParseIndices(text)
 		assert.ErrorContains(t, err, cause, "%.40s", text)
+		assert.ErrorIs(t, err, eserr.ErrInvalid, "%.40s", text)
 	}
 }
 

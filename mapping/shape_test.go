@@ -71,6 +71,7 @@ func TestWrongShapesNameTheField(t *testing.T) {
 	} {
 		_, err := mapping.ParseShapes([]byte(text))
 		assert.ErrorContains(t, err, cause, text)
+		assert.ErrorIs(t, err, eserr.ErrInvalid, text)
 	}
 }
 

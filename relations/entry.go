@@ -23,6 +23,7 @@ const formatVersion = 1
 // Entry is a link from one document to another. It needs SourceLocator, and TargetLocator or
 // TargetItemID. The rest may be empty.
 type Entry struct {
+	// SourceName, SourceShape and TargetName are labels for people.
 	SourceName    string          `json:"sourceName"`
 	SourceLocator mapping.Locator `json:"sourceLocator"`
 	SourceShape   string          `json:"sourceShape"`

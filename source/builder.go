@@ -101,7 +101,7 @@ func (b *Builder[T]) ScrollKeepAlive(keepAlive time.Duration) *Builder[T] {
 	return b
 }
 
-// Retries sets how often a request is tried again; the default is 5.
+// Retries sets how often a request is tried again; the default is 5, and zero means never.
 func (b *Builder[T]) Retries(retries int) *Builder[T] {
 	b.source.retries = &retries
 	return b

@@ -65,11 +65,13 @@ type Entry struct {
 	// Conflict says that both sides changed, or may have.
 	Conflict bool `json:"conflict,omitzero"`
 
+	// ItemID and Name are the item's.
 	ItemID string `json:"itemId,omitzero"`
 	Name   string `json:"name,omitzero"`
 	// Locator is the document or, for a link, its entry in the relations index.
 	Locator mapping.Locator `json:"locator,omitzero"`
-	Link    mapping.Link    `json:"link,omitzero"`
+	// Link is zero unless the entry is about a link.
+	Link mapping.Link `json:"link,omitzero"`
 
 	// Differences holds both sides' values as they were before any write.
 	Differences []Difference `json:"differences,omitzero"`
@@ -86,8 +88,9 @@ type Entry struct {
 // Difference is a property, or a piece of metadata, on which the sides disagree.
 type Difference struct {
 	// Name is the property's name. For metadata it is shape, name, ownership, locator or control.
-	Name     string `json:"name"`
-	Metadata bool   `json:"metadata,omitzero"`
+	Name string `json:"name"`
+	// Metadata says that Name is not a property's.
+	Metadata bool `json:"metadata,omitzero"`
 	// Index and Thread are the values as JSON, and nil where the side has none.
 	Index  json.RawMessage `json:"index,omitzero"`
 	Thread json.RawMessage `json:"thread,omitzero"`

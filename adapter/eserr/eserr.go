@@ -54,6 +54,7 @@ type ServerError struct {
 	_ struct{}
 }
 
+// Error gives the operation, the status and the server's explanation.
 func (e *ServerError) Error() string {
 	text := fmt.Sprintf("%s: HTTP %d %s", e.Operation, e.Status, http.StatusText(e.Status))
 	for _, detail := range []string{e.Type, e.Reason} {

@@ -24,7 +24,8 @@ var (
 
 // Config holds a buffer's parts. Only Client is required.
 type Config struct {
-	Client   *sink.Client
+	Client *sink.Client
+	// Settings may be zero, for the defaults.
 	Settings Settings
 	// OnDrop gets every entry that will not be stored. The error matches ErrFull, ErrExpired or
 	// sink.ErrClosed, or is the item's own failure. Calls can overlap, and must not call Flush or

@@ -6,8 +6,6 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -16,31 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
-
-const root = "../.."
-
-// files lists the repository's files that end in a suffix.
-func files(t *testing.T, suffix string) (paths []string) {
-	t.Helper()
-	require.NoError(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.IsDir() && slices.Contains([]string{".git", "out"}, entry.Name()):
-			return fs.SkipDir
-		case !entry.IsDir() && strings.HasSuffix(name, suffix):
-			paths = append(paths, name)
-		}
-		return err
-	}))
-	return paths
-}
-
-func read(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(path.Join(root, name))
-	require.NoError(t, err)
-	return string(text)
-}
 
 func TestTheExportedAPIIsTheListedOne(t *testing.T) {
 	var lines []string

@@ -18,12 +18,6 @@ import (
 	"github.com/esthread/esthread/adapter/estest"
 )
 
-const (
-	mainModule     = "github.com/esthread/esthread"
-	temporalFolder = "adapter/temporal"
-	temporalModule = mainModule + "/" + temporalFolder
-)
-
 // shell runs commands in a folder, with additions to the environment.
 type shell struct {
 	folder string

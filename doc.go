@@ -16,6 +16,8 @@
 // [github.com/esthread/esthread/adapter/eserr] has the errors to test for.
 // [github.com/esthread/esthread/control] and [github.com/esthread/esthread/relations] read the
 // two indices that a channel keeps beside the data.
+// [github.com/esthread/esthread/adapter/temporal], a module of its own, spreads an operation over
+// many machines.
 //
 // # The parts alone
 //
@@ -24,14 +26,16 @@
 //     [github.com/esthread/esthread/sink/commitlog] feeds it from the host's own SQL transactions,
 //     and [github.com/esthread/esthread/sink/buffer] from memory.
 //   - [github.com/esthread/esthread/mapping] turns documents into items or flat attributes and back,
-//     and imports no client. [github.com/esthread/esthread/mapping/geo] adds geometry, and
+//     and imports no client. [github.com/esthread/esthread/mapping/geo] adds geometry,
+//     [github.com/esthread/esthread/mapping/geo/proj] more coordinate systems, and
 //     [github.com/esthread/esthread/mapping/records] JSON lines and GeoJSON.
 //
 // # Testing a host
 //
 // [github.com/esthread/esthread/adapter/estest] gives a test a real server.
 // [github.com/esthread/esthread/adapter/threadtest] has a thread in memory, and the checks that a
-// host's own thread and ledger must pass.
+// host's own thread and ledger must pass. [github.com/esthread/esthread/sink/commitlog/storetest]
+// has those for a commit log's store.
 //
 // # What it leaves to the host
 //

@@ -5,13 +5,13 @@ import (
 	"database/sql"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/esthread/esthread/adapter"
-	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/adapter/sqlstore"
+	"github.com/esthread/esthread/adapter/threadtest"
+	"github.com/esthread/esthread/internal/simulation/memserver"
 	"github.com/esthread/esthread/mapping"
-	"github.com/esthread/esthread/verify"
+	"github.com/esthread/esthread/sink"
 )
 
 func check(err error) {
@@ -20,14 +20,42 @@ func check(err error) {
 	}
 }
 
+// newClient stands for a host's client, here in front of a server in memory that has one ship.
+func newClient() *memserver.Server {
+	server := memserver.New(false)
+	indexShip(server, `{"crew":1}`)
+	return server
+}
+
+func indexShip(server *memserver.Server, source string) {
+	documents, err := sink.NewClient(sink.Config{Transport: server})
+	check(err)
+	check(documents.Write(context.Background(), sink.Item{Index: "ships", ID: "12", Body: []byte(source)})[0].Err)
+}
+
+// editedOnBothSides gives a channel whose ship got another crew on each side after it was published.
+func editedOnBothSides() *adapter.Channel {
+	ctx, client, store := context.Background(), newClient(), threadtest.NewStore()
+	channel, err := adapter.New(adapter.Config{
+		Name: "fleet", Transport: client, Thread: store.Channel("fleet"), Ledger: threadtest.NewLedger(),
+		Indices: mapping.Indices{{Index: "ships", Shape: "starship"}},
+	})
+	check(err)
+	_, err = channel.Publish(ctx, adapter.PublishOptions{})
+	check(err)
+	indexShip(client, `{"crew":2}`)
+	ship, err := store.Get(ctx, "es:fleet:ships:12")
+	check(err)
+	ship.Properties = []byte(`{"crew":3}`)
+	check(store.Put(ctx, []mapping.Item{ship}))
+	return channel
+}
+
 func Example() {
 	ctx := context.Background()
-	client, err := connect.New(connect.Config{URL: "localhost:9200"})
+	db, err := sql.Open("sqlite", ":memory:") // For a file, see sqlstore.SQLiteDSN.
 	check(err)
-	dsn, err := sqlstore.SQLiteDSN("thread.db")
-	check(err)
-	db, err := sql.Open("sqlite", dsn)
-	check(err)
+	defer db.Close()
 	store, err := sqlstore.Open(ctx, db)
 	check(err)
 	ledger, err := sqlstore.OpenLedger(ctx, db)
@@ -35,7 +63,7 @@ func Example() {
 
 	channel, err := adapter.New(adapter.Config{
 		Name:      "fleet",
-		Transport: client,
+		Transport: newClient(), // Your own client, or one from package connect.
 		Thread:    store.Channel("fleet"),
 		Ledger:    ledger,
 		Indices:   mapping.Indices{{Index: "ships", Shape: "starship"}},
@@ -44,29 +72,39 @@ func Example() {
 
 	report, err := channel.Publish(ctx, adapter.PublishOptions{})
 	check(err)
-	fmt.Println(report.Created, "items created")
+	fmt.Println("items created:", report.Created)
+
+	ship, err := store.Get(ctx, mapping.PublishedID("fleet", mapping.Locator{Index: "ships", ID: "12"}))
+	check(err)
+	ship.Properties = []byte(`{"crew":2}`)
+	check(store.Put(ctx, []mapping.Item{ship}))
 
 	report, err = channel.Refresh(ctx, adapter.RefreshOptions{Soft: true})
 	check(err)
-	fmt.Println(report.Updated, "documents updated,", report.Conflicts, "conflicts")
+	fmt.Println("documents updated:", report.Updated)
+	// Output:
+	// items created: 1
+	// documents updated: 1
 }
 
-var fleetChannel *adapter.Channel
-
 func ExampleChannel_Verify() {
-	findings := verify.NewJSONLog(os.Stdout)
-	report, err := fleetChannel.Verify(context.Background(), adapter.VerifyOptions{Options: adapter.Options{Log: findings}})
-	check(err)
+	channel := editedOnBothSides()
+	report, err := channel.Verify(context.Background(), adapter.VerifyOptions{})
+	check(err) // Differences are no error.
 	if report.HasDifferences() {
-		fmt.Println(report.Different, "items differ from their documents")
+		fmt.Println("items that differ from their documents:", report.Different)
 	}
+	// Output: items that differ from their documents: 1
 }
 
 func ExampleChannel_Conflicts() {
-	ctx := context.Background()
-	for conflict, err := range fleetChannel.Conflicts(ctx) {
+	ctx, channel := context.Background(), editedOnBothSides()
+	_, err := channel.Refresh(ctx, adapter.RefreshOptions{})
+	check(err)
+	for conflict, err := range channel.Conflicts(ctx) {
 		check(err)
 		fmt.Printf("%s of %s: %s lost to %s\n", conflict.Property, conflict.ItemID, conflict.Lost, conflict.Kept)
-		check(fleetChannel.ClearConflicts(ctx, conflict.ID))
+		check(channel.ClearConflicts(ctx, conflict.ID))
 	}
+	// Output: crew of es:fleet:ships:12: 2 lost to 3
 }

@@ -26,4 +26,5 @@ func ExampleLaunch() {
 	}
 	defer response.Body.Close()
 	fmt.Println(response.Status())
+	// Output: 200 OK
 }

@@ -51,3 +51,18 @@ func TestTheTestsThatTheManualNamesExist(t *testing.T) {
 		}
 	}
 }
+
+func TestEachPublicPackageIsInTheGuideAndHasAnExample(t *testing.T) {
+	guide, hasExample := read(t, "doc.go"), map[string]bool{}
+	for _, name := range files(t, ".go") {
+		folder := path.Dir(name)
+		if folder != "." && !strings.Contains(folder, "internal") && !strings.Contains(folder, "example") {
+			hasExample[folder] = hasExample[folder] || strings.Contains(read(t, name), "\nfunc Example")
+		}
+	}
+	assert.Contains(t, hasExample, "adapter")
+	for folder, has := range hasExample {
+		assert.True(t, has, "%s has no example", folder)
+		assert.True(t, strings.Contains(guide, "["+mainModule+"/"+folder+"]"), "doc.go does not name %s", folder)
+	}
+}

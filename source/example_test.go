@@ -8,6 +8,8 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"
 )
 
@@ -69,31 +71,55 @@ func ExampleReader_Pages() {
 	// Output: shard 0 of "orders" done: true
 }
 
-func ExampleReader_Changes() {
-	ctx := context.Background()
-	reader, err := source.NewReader(source.Config{Transport: transport})
+// newShop stands for a host's client, here in front of a server in memory, and gives a way to place an order.
+func newShop() (client esapi.Transport, order func(id string)) {
+	server := memserver.New(false)
+	documents, err := sink.NewClient(sink.Config{Transport: server})
 	if err != nil {
 		log.Fatal(err)
 	}
-	var since source.Checkpoint // Load the last one; the zero value reads everything.
-	until, err := reader.Checkpoint(ctx, "orders")
-	if err != nil {
-		log.Fatal(err)
-	}
-	changes, err := reader.Changes(ctx, since, until)
-	if err != nil {
-		log.Fatal(err)
-	}
-	if changes.FullReason != "" {
-		fmt.Println("reading everything:", changes.FullReason)
-	}
-	for _, partition := range changes.Partitions {
-		for page, err := range reader.Pages(ctx, source.Request{}, partition, source.Cursor{}) {
-			if err != nil {
-				log.Fatal(err)
-			}
-			fmt.Println(len(page.Hits), "written")
+	return server, func(id string) {
+		if err := documents.Write(context.Background(), sink.Item{Index: "orders", ID: id, Body: []byte(`{}`)})[0].Err; err != nil {
+			log.Fatal(err)
 		}
 	}
-	// Store until for the next run.
+}
+
+func ExampleReader_Changes() {
+	ctx := context.Background()
+	client, order := newShop()
+	reader, err := source.NewReader(source.Config{Transport: client})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var since source.Checkpoint // The zero value reads everything.
+	for _, id := range []string{"first", "second"} {
+		order(id)
+		until, err := reader.Checkpoint(ctx, "orders")
+		if err != nil {
+			log.Fatal(err)
+		}
+		changes, err := reader.Changes(ctx, since, until)
+		if err != nil {
+			log.Fatal(err)
+		}
+		if changes.FullReason != "" {
+			fmt.Println("reading everything:", changes.FullReason)
+		}
+		for _, partition := range changes.Partitions {
+			for page, err := range reader.Pages(ctx, source.Request{}, partition, source.Cursor{}) {
+				if err != nil {
+					log.Fatal(err)
+				}
+				for _, hit := range page.Hits {
+					fmt.Println("written:", hit.ID)
+				}
+			}
+		}
+		since = until // Store it, as JSON, for the next run.
+	}
+	// Output:
+	// reading everything: there is no earlier checkpoint
+	// written: first
+	// written: second
 }

@@ -59,13 +59,21 @@ func pose(t *testing.T, release dialecttest.Release) *posed {
 
 func (p *posed) x(text string) string { return strings.ReplaceAll(text, "@", p.prefix) }
 
+// asFixture marks requests as estest does, so that the audit of the suite does not take them for the library's.
+type asFixture struct{ *faultproxy.Proxy }
+
+func (f asFixture) Perform(request *http.Request) (*http.Response, error) {
+	request.Header.Set("User-Agent", "estest")
+	return f.Proxy.Perform(request)
+}
+
 func (p *posed) send(method, path, body string) (string, error) {
 	path, query, _ := strings.Cut(p.x(path), "?")
 	request := wire.Raw{Method: method, Path: path, Query: parseQuery(p.t, query)}
 	if body != "" {
 		request.Body = []byte(p.x(body))
 	}
-	reply, err := (&wire.Client{Transport: p.setUp}).Send(p.t.Context(), "set up", request, nil)
+	reply, err := (&wire.Client{Transport: asFixture{p.setUp}}).Send(p.t.Context(), "set up", request, nil)
 	return string(reply.Body), err
 }
 

@@ -105,7 +105,7 @@ var allowedIn7 = func() []allowed {
 		{"GET POST", "/{index}/_search_shards", "", nil},
 		{"GET POST", "/{index}/_field_caps", "fields include_unmapped", nil},
 		{"POST", "/{index}/_refresh", "", nil},
-		{"GET POST", "/{index}/_count", "routing preference", shape{"query": query}},
+		{"POST", "/{index}/_count", "routing preference", shape{"query": query}},
 		{"GET POST", "/{index}/_search", searching, search},
 		{"POST", "/{index}/_pit", "keep_alive preference routing ignore_unavailable expand_wildcards", nil},
 		{"POST", "/_search", "allow_partial_search_results", search},
@@ -124,7 +124,7 @@ func Check7(request faultproxy.Request) error {
 		return matches && slices.Contains(strings.Fields(a.methods), request.Method)
 	})
 	if at < 0 {
-		return errors.New("no such endpoint")
+		return fmt.Errorf("no such endpoint: %s %s", request.Method, request.Path)
 	}
 	listed, body := allowedIn7[at], PlainBody(request)
 	if name := unknownParameter(request.Query, strings.Fields(listed.parameters)...); name != "" {

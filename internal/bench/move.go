@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/esthread/esthread/internal/bench/task"
+	"github.com/esthread/esthread/sink"
 )
 
 // The contenders.
@@ -29,6 +30,7 @@ var contenderNames = []string{ours, ourCommand, floor, olivere, esapi, esutil, d
 // The works of reading and writing.
 const (
 	reading         = "read"
+	readingUpdated  = "read, 1% updated"
 	readingReplayed = "read, replayed"
 	writing         = "write"
 	writingReplayed = "write, replayed"
@@ -39,9 +41,21 @@ func (b *bench) read(ctx context.Context, documents int) error {
 	if err != nil {
 		return err
 	}
-	return inTurn(b, []string{ours, floor, olivere, esapi, ourCommand, elasticdump}, func(contender string) error {
-		return b.measure(label{reading, contender}, func(t task.Task) (task.Usage, error) { return b.readWith(ctx, contender, c, t) })
-	})
+	readInTurn := func(work string, c *corpus, contenders ...string) func() error {
+		return func() error {
+			return inTurn(b, contenders, func(contender string) error {
+				return b.measure(label{work, contender}, func(t task.Task) (task.Usage, error) { return b.readWith(ctx, contender, c, t) })
+			})
+		}
+	}
+	// The server reads more slowly once a segment has deletes. Writing a document again as it was leaves one.
+	updated := *c
+	updated.index = b.scratchIndex()
+	return b.inScratch(ctx,
+		readInTurn(reading, c, ours, floor, olivere, esapi, ourCommand, elasticdump),
+		func() error { return b.clone(ctx, c) },
+		func() error { return b.apply(ctx, sink.Index, updated.index, orders(0, c.size, 100, 0)) },
+		readInTurn(readingUpdated, &updated, ours, floor, olivere, esapi))
 }
 
 // readWith fails unless the contender got every document.
@@ -61,7 +75,7 @@ func (b *bench) readWith(ctx context.Context, contender string, c *corpus, t tas
 		}
 	case elasticdump:
 		file := filepath.Join(b.folder, "dump.ndjson")
-		if usage, err = b.elasticdump(ctx, t.URL+"/"+t.Index, file); err == nil {
+		if usage, err = b.elasticdump(ctx, t.URL+"/"+t.Index, file, `--searchBody={"sort":["_doc"],"_source":true}`); err == nil {
 			got, err = tallyFile(file)
 		}
 		err = errors.Join(err, os.RemoveAll(file))

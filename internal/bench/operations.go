@@ -52,12 +52,18 @@ func (b *bench) publish(ctx context.Context, documents int) error {
 	if err != nil {
 		return err
 	}
+	return inTurn(b, []string{elasticdump, ours}, func(contender string) error {
+		if contender == ours {
+			return b.publishAndChange(ctx, c)
+		}
+		return b.measure(label{firstPublish, elasticdump}, func(t task.Task) (task.Usage, error) { return b.readWith(ctx, elasticdump, c, t) })
+	})
+}
+
+func (b *bench) publishAndChange(ctx context.Context, c *corpus) error {
 	var none adapter.Counts
-	all, percent, index := int64(documents), int64(documents/100), b.scratchIndex()
+	all, percent, index := int64(c.size), int64(c.size/100), b.scratchIndex()
 	return b.inScratch(ctx,
-		func() error {
-			return b.measure(label{firstPublish, elasticdump}, func(t task.Task) (task.Usage, error) { return b.readWith(ctx, elasticdump, c, t) })
-		},
 		func() error { return b.clone(ctx, c) },
 		b.operate(ctx, firstPublish, "publish", adapter.Counts{Created: all}, none),
 		b.operate(ctx, verifying, "verify", adapter.Counts{InSync: all}, none),

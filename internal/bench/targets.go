@@ -45,6 +45,10 @@ func (r results) targets() []target {
 	writeCPU := func(contender string) figure { return r.figure(cpu, writingReplayed, contender) }
 	all := []target{
 		{"Read: speed over the best Go peer's", least(seconds(reading, olivere), seconds(reading, esapi)).over(our(reading)), atLeast(2)},
+		{
+			"Read, 1% updated: speed over the best Go peer's",
+			least(seconds(readingUpdated, olivere), seconds(readingUpdated, esapi)).over(our(readingUpdated)), atLeast(2),
+		},
 		{"The read command: speed over elasticdump's", seconds(reading, elasticdump).over(seconds(reading, ourCommand)), atLeast(7)},
 		{"Read: CPU over the best Go peer's", readCPU(ours).over(least(readCPU(olivere), readCPU(esapi))), atMost(0.25)},
 		{"Write: time over the floor's", our(writing).over(seconds(writing, floor)), atMost(1.15)},

@@ -37,6 +37,7 @@ func writeEsutil(ctx context.Context, t task.Task) (tally task.Tally, err error)
 	}
 	indexer, err := esutil.NewBulkIndexer(esutil.BulkIndexerConfig{
 		Client: transport, Index: t.Index, NumWorkers: task.Workers, FlushBytes: 1 << 20,
+		FilterPath: []string{"items.*.status", "items.*.error"},
 	})
 	if err != nil {
 		return tally, err

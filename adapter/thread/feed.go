@@ -35,7 +35,7 @@ type ChangesRequest struct {
 type ChangePage struct {
 	Items []Changed
 	Links []mapping.Link
-	// Cursor is the position after this page. It is never empty, unless Expired is set.
+	// Cursor is the position after this page, as UTF-8 text. It is never empty, unless Expired is set.
 	Cursor string
 	// More says that further changes are waiting.
 	More bool

@@ -44,7 +44,7 @@ type PageRequest struct {
 // Page is part of a listing of items.
 type Page struct {
 	Items []mapping.Item
-	// Next is empty on the last page.
+	// Next is the following page's cursor, as UTF-8 text. It is empty on the last page.
 	Next string
 
 	_ struct{}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/conform"
@@ -39,6 +40,7 @@ func (f *follower) catchUp() {
 		conform.Succeed("Changes", err)
 		conform.Expect(!page.Expired, "Changes calls its own new cursor %q expired", f.cursor)
 		conform.Expect(page.Cursor != "", "Changes gave no cursor")
+		conform.Expect(utf8.ValidString(page.Cursor), "the cursor %q of Changes is not UTF-8", page.Cursor)
 		size := len(page.Items) + len(page.Links)
 		conform.Expect(size <= pageSize, "Changes gave %d entries for a limit of %d", size, pageSize)
 		conform.Expect(count < mostPages, "Changes has not ended after %d pages", count)

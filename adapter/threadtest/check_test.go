@@ -301,3 +301,10 @@ func TestBrokenLedgersFail(t *testing.T) {
 		require.ErrorContains(t, CheckLedger(t.Context(), ledger), check+": ")
 	}
 }
+
+func TestABinaryCursorIsCaught(t *testing.T) {
+	a := sound()
+	a.list = func(context.Context, thread.PageRequest) (thread.Page, error) { return thread.Page{Next: "\xfe"}, nil }
+	err := CheckThread(t.Context(), a.host)
+	require.ErrorContains(t, err, `the cursor "\xfe" is not UTF-8`)
+}

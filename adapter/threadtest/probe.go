@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/conform"
@@ -140,6 +141,7 @@ func pages[T any](call string, limit int, read func(thread.PageRequest) ([]T, st
 		if between != nil {
 			between(all)
 		}
+		conform.Expect(utf8.ValidString(next), "the cursor %q is not UTF-8", next)
 		request.Cursor = next
 	}
 }

@@ -132,6 +132,9 @@ func (w *worker) planChanges(ctx context.Context, plan *IndexPlan, last source.C
 
 func (w *worker) changes(ctx context.Context, cursor string, limit int) (thread.ChangePage, error) {
 	page, err := w.Feed.Changes(ctx, thread.ChangesRequest{Cursor: cursor, Limit: limit, Except: w.plan.LastRun})
+	if err == nil {
+		err = checkCursor(page.Cursor)
+	}
 	if err != nil {
 		return page, fmt.Errorf("read the thread's changes: %w", err)
 	}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
@@ -171,10 +173,21 @@ func (w *worker) eachListing(ctx context.Context, visit func(thread.PageRequest)
 		if next == w.cursor.Key {
 			return fmt.Errorf("list the thread: it gave the cursor %q twice", next)
 		}
+		if err := checkCursor(next); err != nil {
+			return fmt.Errorf("list the thread: %w", err)
+		}
 		if err := w.advance(ctx, next); err != nil {
 			return err
 		}
 	}
+}
+
+// checkCursor refuses what would come back from the ledger's JSON as another cursor.
+func checkCursor(cursor string) error {
+	if !utf8.ValidString(cursor) {
+		return fmt.Errorf("%w: its cursor %q is not UTF-8; encode binary cursors, for example in Base64", eserr.ErrInvalid, cursor)
+	}
+	return nil
 }
 
 // lookUp asks the thread for items, and checks that it answers as it must.

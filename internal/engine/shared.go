@@ -69,8 +69,10 @@ func (s Shared) storeFor(request Request) *state.Store {
 	return s.store()
 }
 
+// settings is a digest of what all of a run's workers must agree on.
 func (s Shared) settings() digest.Sum {
-	return (&worker{Engine: &Engine{Config: s.Config}, plan: &Plan{}}).settings()
+	records := (&worker{Engine: &Engine{Config: s.Config}, plan: &Plan{}}).settings()
+	return digest.Bytes(fmt.Append(nil, records, s.Config.mirror(), s.Config.Linker != nil, s.Config.Feed != nil))
 }
 
 // Begin takes the lease if the request needs it, and reports whether it does.

@@ -246,9 +246,17 @@ func TestALaterAttemptShutsOutAnEarlierOne(t *testing.T) {
 	}
 	assert.Equal(t, engine.Counts{Created: int64(items)}, later.Records)
 
-	run.Config.Indices = nil
-	_, err = run.Turn(ctx, attempt.Turn+1)
-	require.ErrorContains(t, err, "settings of the channel are not those")
+	for name, alter := range map[string]func(*engine.Config){
+		"other indices": func(config *engine.Config) { config.Indices = nil },
+		"a mirror":      func(config *engine.Config) { config.Thread = nil },
+		"no links":      func(config *engine.Config) { config.Linker = nil },
+		"no feed":       func(config *engine.Config) { config.Feed = nil },
+	} {
+		other := run
+		alter(&other.Config)
+		_, err = other.Turn(ctx, attempt.Turn+1)
+		require.ErrorContains(t, err, "settings of the channel are not those", name)
+	}
 }
 
 func TestALaterRunRemovesWhatAnAbandonedOneLeft(t *testing.T) {

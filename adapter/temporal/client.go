@@ -62,8 +62,8 @@ func (c *Client) Start(ctx context.Context, id string, request Request) (*Run, e
 }
 
 // Schedule keeps channels in step: at each interval, and at once, it runs the requests one after another.
-// A round that is due while the last still runs is left out. A failure ends its round. So does a partial
-// result, but only at the next hard refresh, which would undo edits that could not be published.
+// A round that is due while the last still runs is left out. A failure ends its round. A partial result does
+// not, but after a partial publish that channel's hard refresh is left out: it would undo unpublished edits.
 //
 // The schedule lives in Temporal. The handle pauses, changes and deletes it.
 func (c *Client) Schedule(ctx context.Context, id string, interval time.Duration, requests ...Request) (client.ScheduleHandle, error) {

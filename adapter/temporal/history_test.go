@@ -3,6 +3,7 @@ package temporal
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"testing"
 	"time"
 
@@ -90,15 +91,24 @@ func TestASyncGoesOnAfterAPartialResultButNotToAHardRefresh(t *testing.T) {
 	ran := make(chan string, 10)
 	s := newScripted(t, func(input turnInput) (engine.Turn, error) {
 		ran <- input.Channel
-		return engine.Turn{}, kindNamed(input.Channel, "").failure()
+		return engine.Turn{}, kindNamed(strings.TrimPrefix(input.Channel, "other-"), "").failure()
 	})
 	for _, c := range []struct {
-		second adapter.Operation
-		ending kind
-		want   int
-	}{{adapter.SoftRefresh, partial, 2}, {adapter.Refresh, partial, 1}, {adapter.SoftRefresh, invalid, 1}} {
-		run, err := s.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: s.queue}, SyncWorkflow,
-			[]Request{{Channel: c.ending.name, Operation: adapter.Publish}, {Channel: c.ending.name, Operation: c.second}})
+		first, second adapter.Operation
+		ending        kind
+		// The runs include the last request's, which is for another channel.
+		want int
+	}{
+		{adapter.Publish, adapter.SoftRefresh, partial, 3},
+		{adapter.Publish, adapter.Refresh, partial, 2},
+		{adapter.Refresh, adapter.Refresh, partial, 3},
+		{adapter.Publish, adapter.SoftRefresh, invalid, 1},
+	} {
+		run, err := s.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: s.queue}, SyncWorkflow, []Request{
+			{Channel: c.ending.name, Operation: c.first},
+			{Channel: c.ending.name, Operation: c.second},
+			{Channel: "other-" + c.ending.name, Operation: adapter.Refresh},
+		})
 		require.NoError(t, err)
 		assert.Equal(t, c.ending.name, kindReceived(run.Get(t.Context(), nil)).name)
 		require.Len(t, ran, c.want)

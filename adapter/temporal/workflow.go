@@ -224,10 +224,11 @@ func syncWorkflow(ctx workflow.Context, requests []Request) (reports []adapter.R
 		return nil, kindOf(refusal{err}).failure()
 	}
 	var first error
+	unpublished := map[string]bool{}
 	for i, request := range requests {
-		// It would undo the edits that the operation before it failed to publish.
-		if first != nil && request.Operation == adapter.Refresh {
-			break
+		// It would undo the edits that its channel failed to publish.
+		if unpublished[request.Channel] && request.Operation == adapter.Refresh {
+			continue
 		}
 		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 			WorkflowID:          fmt.Sprintf("%s/%d-%s", workflow.GetInfo(ctx).WorkflowExecution.ID, i+1, request.Operation),
@@ -239,6 +240,9 @@ func syncWorkflow(ctx workflow.Context, requests []Request) (reports []adapter.R
 				return nil, err
 			}
 			first = cmp.Or(first, err)
+			if request.Operation == adapter.Publish {
+				unpublished[request.Channel] = true
+			}
 		}
 		reports = append(reports, report)
 	}

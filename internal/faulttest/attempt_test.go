@@ -87,7 +87,9 @@ func (w *world) attempt(ctx context.Context, op operation, config adapter.Config
 	})
 	if err == nil {
 		// Where only a control entry was refused, the data is written, and a warning leaves the entry to the next run.
-		if !strings.Contains(fmt.Sprint(report.Warnings), "its control entry") {
+		if strings.Contains(fmt.Sprint(report.Warnings), "its control entry") {
+			w.requireAfter(op, "control")
+		} else {
 			w.requireAfter(op)
 		}
 		return report, nil

@@ -29,7 +29,7 @@ func (w *world) text(f facts) string {
 }
 
 // requireState requires that both sides hold these facts, and names only those that differ.
-func (w *world) requireState(want string) {
+func (w *world) requireState(want string, exceptKinds ...string) {
 	w.t.Helper()
 	surplus := map[string]int{}
 	for line := range strings.Lines(w.observe()) {
@@ -40,7 +40,7 @@ func (w *world) requireState(want string) {
 	}
 	var differences []string
 	for _, line := range slices.Sorted(maps.Keys(surplus)) {
-		if surplus[line] != 0 {
+		if kind, _, _ := strings.Cut(line, " "); surplus[line] != 0 && !slices.Contains(exceptKinds, kind) {
 			differences = append(differences, fmt.Sprintf("%+d %s", surplus[line], line))
 		}
 	}
@@ -124,9 +124,9 @@ func (w *world) expected(op operation) string {
 }
 
 // requireAfter requires that both sides are as an operation leaves them, and that it reported every loss.
-func (w *world) requireAfter(op operation) {
+func (w *world) requireAfter(op operation, exceptKinds ...string) {
 	w.t.Helper()
-	w.requireState(w.expected(op))
+	w.requireState(w.expected(op), exceptKinds...)
 	require.Empty(w.t, w.unreported(op))
 }
 

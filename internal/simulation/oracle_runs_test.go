@@ -91,7 +91,7 @@ func (l loss) keptBy(conflict adapter.Conflict) bool {
 		parseValues([]byte(whole["properties"]))[l.property] == l.value
 }
 
-// checkRecords holds each record whose base is known to the design's tables.
+// checkRecords holds each record whose base is known to the tables in docs/sync.md.
 func (o *oracle) checkRecords(a *account, after sides) {
 	c := a.channel
 	places := c.places(a.before, after)
@@ -100,7 +100,7 @@ func (o *oracle) checkRecords(a *account, after sides) {
 			places[at] = true
 		}
 	}
-	// Several documents of one item change it in turn, in an order that the design leaves open.
+	// Several documents of one item change it in turn, in an order that the rules leave open.
 	movers := map[string][]mapping.Locator{}
 	for at := range places {
 		r := c.recordAt(at)

@@ -53,12 +53,12 @@ type standing struct {
 	base           agreement
 }
 
-// verdict is what the design's two tables say of a record.
+// verdict is what the two tables in docs/sync.md say of a record.
 type verdict struct {
 	standing
 	// conflicts names properties, or holds "" for the whole record.
 	conflicts []string
-	// open says that the design allows more than one result.
+	// open says that the rules allow more than one result.
 	open bool
 }
 

@@ -7,6 +7,17 @@ TAGS ?= hostclient$(shell pkg-config --exists proj 2>/dev/null && echo ,proj)
 
 GO_TEST = go test -tags '$(TAGS)' -count=1 -timeout=20m $(TESTFLAGS)
 
+# Unless PACKAGES is given, a workspace brings the other two modules into the same go command, so that
+# all share one compilation, one linter run and one test server.
+ifeq ($(origin PACKAGES),file)
+test lint vet: export GOWORK = $(CURDIR)/make/modules.work
+test lint vet: PACKAGES += ./adapter/temporal/... ./internal/bench/...
+endif
+
+# The tags of the long runs, which are checked and not run, and the packages with files that tags leave out.
+ALL_TAGS = $(TAGS),dialect,faults,install,limits
+UNTAGGED = ./internal/faulttest ./mapping/geo/proj
+
 .PHONY: test test-opensearch2 lint vet
 
 test:
@@ -17,9 +28,11 @@ test-opensearch2:
 	ESTHREAD_TEST_URL= ESTHREAD_TEST_OPENSEARCH=2.19.1 $(GO_TEST) ./source/... ./control ./relations
 
 lint:
-	@path="$$(.ci/install lint)" && PATH="$$path" && set -x && actionlint && golangci-lint run --build-tags '$(TAGS)' $(PACKAGES)
+	@path="$$(.ci/install lint)" && PATH="$$path" && set -x && actionlint && \
+		golangci-lint run --build-tags '$(ALL_TAGS)' $(PACKAGES) && golangci-lint run $(UNTAGGED)
 
 vet:
-	go vet -tags '$(TAGS)' $(PACKAGES)
+	go vet -tags '$(ALL_TAGS)' $(PACKAGES)
+	go vet $(UNTAGGED)
 
 include $(wildcard make/*.mk)

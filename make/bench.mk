@@ -1,4 +1,4 @@
-# The benchmark is a module of its own, so no other target builds it. "make bench BENCHFLAGS=-help" lists its flags.
+# The benchmark is a module of its own. "make bench BENCHFLAGS=-help" lists its flags.
 
 BENCHFLAGS ?=
 

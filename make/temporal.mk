@@ -1,10 +1,4 @@
-# adapter/temporal is a module of its own. Unless PACKAGES is given, a workspace brings it into the same
-# go command as the rest, so that both share one compilation, one linter run and one test server.
-
-ifeq ($(origin PACKAGES),file)
-test lint vet: export GOWORK = $(CURDIR)/make/temporal.work
-test lint vet: PACKAGES += ./adapter/temporal/...
-endif
+# adapter/temporal is a module of its own.
 
 .PHONY: test-temporal pin-temporal
 

@@ -22,6 +22,7 @@ jobs:
           - {image: "elasticsearch:8.19.7", command: make test}
           - {image: "elasticsearch:9.2.1", command: make test}
           - {opensearch: 3.5.0, command: .ci/run}
+          - {opensearch: 3.5.0, command: make test TESTFLAGS=-race}
           - {opensearch: 3.5.0, command: make test-dialect}
           - {opensearch: 2.19.1, command: make test}
     env:

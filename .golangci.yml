@@ -40,6 +40,9 @@ linters:
     - wastedassign
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The benchmark is a host, and imports the peers too.
+      - {path: internal/bench/, linters: [depguard]}
   settings:
     nolintlint:
       require-explanation: true

@@ -142,8 +142,18 @@ func idsOf(hits []source.Hit) []string {
 	return ids
 }
 
-// openContexts asks the server how many points in time and scrolls it holds on the index.
+// openContexts gives the points in time and scrolls that stay open on the index. The server counts a
+// released one until a canceled search on it has ended, and a forgotten one for a minute at least.
 func (f *fixture) openContexts() int {
+	f.t.Helper()
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		if open := f.contextsNow(); open == 0 || time.Now().After(deadline) {
+			return open
+		}
+	}
+}
+
+func (f *fixture) contextsNow() int {
 	f.t.Helper()
 	var stats struct {
 		All struct {

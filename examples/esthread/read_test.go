@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -83,7 +84,10 @@ func TestReadEndsQuietlyOnAClosedPipe(t *testing.T) {
 	status := run(t.Context(), append(c.flags, "read", index, "--page-size", "2"), nil, writer, &stderr, func(string) string { return "" })
 	assert.Equal(t, exitOK, status)
 	assert.Empty(t, stderr.String())
-	assert.NotRegexp(t, `"open_contexts":[1-9]`, string(server.Do(t, "GET", "/"+index+"/_stats/search", "")))
+	// The server counts a released context until a canceled search on it has ended.
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.NotRegexp(c, `"open_contexts":[1-9]`, string(server.Do(t, "GET", "/"+index+"/_stats/search", "")))
+	}, 10*time.Second, 20*time.Millisecond)
 }
 
 func TestReadGivesBackTheAccounts(t *testing.T) {

@@ -97,6 +97,7 @@ var allowedIn7 = func() []allowed {
 		{"GET", "/{index}", expanding, nil},
 		{"PUT", "/{index}", "", index},
 		{"GET", "/{index}/_doc/{id}", "", nil},
+		{"PUT", "/{index}/_doc/{id}", "", names("*")},
 		{"POST", "/_index_template/_simulate", "", names("index_patterns priority").and("template", index)},
 		{"GET", "/{index}/_mapping", "expand_wildcards", nil},
 		{"PUT", "/{index}/_mapping", "", mappings},

@@ -133,6 +133,10 @@ func (c *Client) Write(ctx context.Context, items ...Item) []Result {
 		size += len(items[i].Body)
 	}
 	batches := 1 + max((len(items)-1)/c.config.BatchItems, size/c.config.BatchBytes)
+	if batches > 1 {
+		// Ids spread unevenly. Without a spare lane, one would overflow into a second, tiny request.
+		batches++
+	}
 	lanes := make([][]int, min(batches, c.config.Workers))
 	for i := range items {
 		lane := c.laneOf(items[i].ID, i, len(lanes))

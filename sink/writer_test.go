@@ -218,3 +218,21 @@ func TestFireAndForgetNeverRetries(t *testing.T) {
 	assert.Equal(t, int32(3), failures.Load())
 	assert.Equal(t, map[string]string{"d": `{}`}, r.stored())
 }
+
+func TestWriteOfTwoFullBatchesTakesOneRoundTrip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := newClient(t, sink.Config{BatchItems: 500, Transport: transportFunc(func(request *http.Request) (*http.Response, error) {
+			time.Sleep(time.Second)
+			return acceptAll(request)
+		})})
+		items := make([]sink.Item, 1000)
+		for i := range items {
+			items[i] = anyDoc(strconv.Itoa(i))
+		}
+		began := time.Now()
+		for _, result := range client.Write(t.Context(), items...) {
+			require.NoError(t, result.Err)
+		}
+		assert.Equal(t, time.Second, time.Since(began))
+	})
+}

@@ -137,10 +137,12 @@ func (w *worker) writeControl(ctx context.Context, pairs []*pair, want func(*pai
 	var (
 		writers []*pair
 		writes  []cluster.Write
+		wanted  []*control.Entry
 	)
 	for _, p := range pairs {
 		write := cluster.Write{ID: control.EntryID(cmp.Or(p.control.Locator, p.locator())), Before: p.control.stored}
-		if entry := want(p); entry != nil {
+		entry := want(p)
+		if entry != nil {
 			if *entry == p.control.Entry {
 				continue
 			}
@@ -150,7 +152,7 @@ func (w *worker) writeControl(ctx context.Context, pairs []*pair, want func(*pai
 				continue
 			}
 		}
-		writers, writes = append(writers, p), append(writes, write)
+		writers, writes, wanted = append(writers, p), append(writes, write), append(wanted, entry)
 	}
 	if len(writes) == 0 {
 		return nil
@@ -175,10 +177,10 @@ func (w *worker) writeControl(ctx context.Context, pairs []*pair, want func(*pai
 			fail(p, errors.New("another channel has claimed the document, or its control entry was changed meanwhile"))
 		case result.Fate != cluster.Applied:
 			fail(p, fmt.Errorf("its control entry: %w", result.Err))
-		case writes[i].Source == nil:
+		case wanted[i] == nil:
 			p.control = controlEntry{}
 		default:
-			p.control = controlEntry{Entry: *want(p), stored: &result.Document}
+			p.control = controlEntry{Entry: *wanted[i], stored: &result.Document}
 		}
 	}
 	return err

@@ -18,6 +18,8 @@ type Index struct {
 	Name        string
 	target      catalog.Target
 	generations map[string]digest.Sum
+	// writesKeys holds the key in [Writes] of each concrete index whose generation is known.
+	writesKeys map[string]digest.Sum
 	// New says that this very cluster value made the index.
 	New bool
 }
@@ -33,10 +35,13 @@ type Document struct {
 func (x *Index) set(target catalog.Target) {
 	x.target = target
 	x.generations = make(map[string]digest.Sum, len(target.Indices))
+	x.writesKeys = make(map[string]digest.Sum, len(target.Indices))
 	for _, concrete := range target.Indices {
 		x.generations[concrete.Name] = 0
 		if concrete.UUID != "" {
-			x.generations[concrete.Name] = digest.Bytes([]byte(concrete.UUID + " " + concrete.HistoryUUID))
+			generation := digest.Bytes([]byte(concrete.UUID + " " + concrete.HistoryUUID))
+			x.generations[concrete.Name] = generation
+			x.writesKeys[concrete.Name] = digest.Bytes(fmt.Appendf(nil, "%d %s", generation, x.Name))
 		}
 	}
 }
@@ -56,14 +61,10 @@ func (x *Index) Has(generation digest.Sum) bool {
 // the same index, such a write is a change like any other.
 type Writes map[digest.Sum]int64
 
-func (x *Index) writesKey(generation digest.Sum) digest.Sum {
-	return digest.Bytes(fmt.Appendf(nil, "%d %s", generation, x.Name))
-}
-
 // WritesIn adds up those that were made under this name.
 func (x *Index) WritesIn(writes Writes) (sum int64) {
-	for _, generation := range x.generations {
-		sum += writes[x.writesKey(generation)]
+	for _, key := range x.writesKeys {
+		sum += writes[key]
 	}
 	return sum
 }

@@ -67,8 +67,8 @@ func (c *Cluster) Write(ctx context.Context, writes []Write) ([]Written, error) 
 		write, conflict := writes[i], errors.Is(result.Err, eserr.ErrConflict)
 		switch {
 		case result.Err == nil:
-			if generation := write.Index.Generation(result.Index); generation != 0 && result.PrimaryTerm > 0 {
-				c.Writes[write.Index.writesKey(generation)]++
+			if key, known := write.Index.writesKeys[result.Index]; known && result.PrimaryTerm > 0 {
+				c.Writes[key]++
 			}
 			written[i] = Written{Fate: Applied, Document: write.Index.document(result.Index, items[i].Routing, result.SeqNo, result.PrimaryTerm, write.Source)}
 		case conflict || result.MaybeApplied:

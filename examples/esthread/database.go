@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -55,7 +54,7 @@ func (a *app) openSQLite(path string) (db *sql.DB, name string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+	if a.threadFileIsMissing() {
 		a.messagef("%s does not exist: starting an empty thread there", path)
 	}
 	db, err = sql.Open("sqlite", dsn)

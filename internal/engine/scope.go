@@ -157,7 +157,7 @@ func (e *Engine) indexBody(shape mapping.Shape) json.RawMessage {
 	return body.JSON()
 }
 
-// ShapeClash is the error for two shapes that would share an index.
+// ShapeClash is the error for two different shapes that would share an index.
 func ShapeClash(index, first, second string) error {
-	return fmt.Errorf("shapes %q and %q clash: both would use the index %q; give each its own index in indices", first, second, index)
+	return mapping.Indices{{Index: index, Shape: first}, {Index: index, Shape: second}}.Validate()
 }

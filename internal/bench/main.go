@@ -30,11 +30,13 @@ type options struct {
 type suite struct {
 	name     string
 	optional bool
-	run      func(b *bench, ctx context.Context, documents int) error
+	// brief says that a tenth of the documents is over before the server has compiled its code for them.
+	brief bool
+	run   func(b *bench, ctx context.Context, documents int) error
 }
 
 var suites = []suite{
-	{name: "read", run: (*bench).read},
+	{name: "read", run: (*bench).read, brief: true},
 	{name: "read-cpu", run: (*bench).readReplayed},
 	{name: "write", run: (*bench).write},
 	{name: "write-cpu", run: (*bench).writeReplayed},
@@ -113,7 +115,7 @@ type bench struct {
 	programs       map[string]string
 	corpora        map[int]*corpus
 	recordings     map[string]*recording
-	// round counts from 1. Round 0 warms the server up on a tenth of the documents, and is not kept.
+	// round counts from 1. Round 0 warms the server up, and is not kept.
 	round   int
 	results results
 }
@@ -157,7 +159,11 @@ func run(ctx context.Context, o options) (err error) {
 func (b *bench) runSuites(ctx context.Context) (failures error) {
 	for _, s := range b.suites {
 		b.round = 0
-		err := s.run(b, ctx, b.documents/10)
+		warmUp := b.documents / 10
+		if s.brief {
+			warmUp = b.documents
+		}
+		err := s.run(b, ctx, warmUp)
 		for b.round = 1; b.round <= b.runs && err == nil; b.round++ {
 			err = s.run(b, ctx, b.documents)
 		}

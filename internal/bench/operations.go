@@ -13,6 +13,7 @@ import (
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/internal/bench/host"
 	"github.com/esthread/esthread/internal/bench/task"
+	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
@@ -28,6 +29,8 @@ const (
 	verifying        = "verify"
 	firstRefresh     = "first refresh"
 	refreshChanged   = "refresh, 1% changed"
+	// refreshPending is the floor's, with each control entry written as pending first, as esthread does.
+	refreshPending = "first refresh, with pending entries"
 )
 
 const linkName = "Follows"
@@ -110,9 +113,9 @@ func (b *bench) refresh(ctx context.Context, documents int) error {
 	if err != nil {
 		return err
 	}
-	return inTurn(b, []string{ours, floor}, func(contender string) error {
-		if contender == floor {
-			return b.measure(label{firstRefresh, floor}, func(t task.Task) (task.Usage, error) { return b.refreshFloor(ctx, c, t) })
+	return inTurn(b, []label{{firstRefresh, ours}, {firstRefresh, floor}, {refreshPending, floor}}, func(turn label) error {
+		if turn.contender == floor {
+			return b.measure(turn, func(t task.Task) (task.Usage, error) { return b.refreshFloor(ctx, c, t, turn.work) })
 		}
 		return b.inScratch(ctx,
 			func() error { return b.putItems(ctx, c.all()) },
@@ -137,22 +140,33 @@ func (b *bench) expectCopies(ctx context.Context, c *corpus) error {
 	return errors.Join(b.server.expectCount(ctx, t.Index, c.size), b.server.expectCount(ctx, t.ControlIndex(), c.size))
 }
 
-// refreshFloor writes each document and its control entry once.
-func (b *bench) refreshFloor(ctx context.Context, c *corpus, t task.Task) (usage task.Usage, err error) {
+// refreshFloor writes each document and its control entry, into indices like those that esthread makes.
+func (b *bench) refreshFloor(ctx context.Context, c *corpus, t task.Task, work string) (usage task.Usage, err error) {
 	t.Name = "write"
-	t.File, err = c.bulkFile("copies", func(lines []byte, d document) ([]byte, error) {
-		locator := mapping.Locator{Index: t.Index, ID: d.id}
-		entry, err := control.Entry{Locator: locator, Channel: task.Channel, ItemID: d.id, Shape: task.Shape, Owner: task.Channel}.Encode()
-		if err != nil {
+	t.File, err = c.bulkFile(notInFileName.ReplaceAllString(work, "-"), func(lines []byte, d document) (_ []byte, err error) {
+		entry := control.Entry{
+			Locator: mapping.Locator{Index: t.Index, ID: d.id}, Channel: task.Channel, ItemID: d.id, Shape: task.Shape, Owner: task.Channel,
+		}
+		if work == refreshPending {
+			pending := entry
+			pending.Pending, pending.Digest = true, digest.Value(d.source).String()
+			if lines, err = appendEntryLines(lines, t.ControlIndex(), pending); err != nil {
+				return nil, err
+			}
+		}
+		if lines, err = appendBulkLines(lines, d); err != nil {
 			return nil, err
 		}
-		return appendBulkLines(fmt.Appendf(lines, `{"index":{"_index":%q,"_id":%q}}`+"\n%s\n", t.ControlIndex(), control.EntryID(locator), entry), d)
+		return appendEntryLines(lines, t.ControlIndex(), entry)
 	})
 	if err != nil {
 		return usage, err
 	}
 	err = b.inScratch(ctx,
 		func() error { return b.server.create(ctx, t.Index) },
+		func() error {
+			return b.server.do(ctx, http.MethodPut, "/"+t.Index+"/_mapping", string(mapping.Shape{}.IndexMapping()))
+		},
 		func() error {
 			return b.server.do(ctx, http.MethodPut, "/"+t.ControlIndex(), string(control.IndexBody()))
 		},
@@ -162,6 +176,11 @@ func (b *bench) refreshFloor(ctx context.Context, c *corpus, t task.Task) (usage
 		},
 		func() error { return b.expectCopies(ctx, c) })
 	return usage, err
+}
+
+func appendEntryLines(lines []byte, index string, entry control.Entry) ([]byte, error) {
+	source, err := entry.Encode()
+	return fmt.Appendf(lines, `{"index":{"_index":%q,"_id":%q}}`+"\n%s\n", index, control.EntryID(entry.Locator), source), err
 }
 
 func (b *bench) putItems(ctx context.Context, documents iter.Seq[document]) error {

@@ -43,7 +43,10 @@ type Fields struct {
 	NumbersAsText bool
 
 	object mapping.Object
-	err    error
+	// parent is the member called parentName, which is kept because its fields are read one after another.
+	parentName string
+	parent     mapping.Object
+	err        error
 }
 
 // Parse prepares an entry's source for reading.
@@ -82,11 +85,14 @@ func (f *Fields) spellings(path string) (dotted, nested json.RawMessage) {
 	if !isNested {
 		return dotted, nil
 	}
-	parent, err := mapping.ParseObject(present(f.object.Get(outer)))
-	if err != nil {
-		f.Fail(outer, "is not an object")
+	if outer != f.parentName {
+		var err error
+		f.parentName = outer
+		if f.parent, err = mapping.ParseObject(present(f.object.Get(outer))); err != nil {
+			f.Fail(outer, "is not an object")
+		}
 	}
-	return dotted, present(parent.Get(inner))
+	return dotted, present(f.parent.Get(inner))
 }
 
 // Text returns a field's text, which is empty if the field is absent or null.

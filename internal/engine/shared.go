@@ -24,8 +24,12 @@ type Shared struct {
 	Run    string
 }
 
+// sharedFormat is raised whenever runHead or partState, or anything in them, changes its form or meaning.
+const sharedFormat = 1
+
 // runHead is what the processes of a shared run have in common.
 type runHead struct {
+	Format   int
 	Request  Request
 	Settings digest.Sum
 	// Secret seals the progress that leaves the ledger.
@@ -103,7 +107,7 @@ func (s Shared) Begin(ctx context.Context, request Request) (leased bool, err er
 	secret := make([]byte, 32)
 	rand.Read(secret)
 	tx := store.Begin()
-	head.Set(tx, runHead{Request: request, Settings: s.settings(), Secret: secret, Touched: time.Now().UTC()})
+	head.Set(tx, runHead{Format: sharedFormat, Request: request, Settings: s.settings(), Secret: secret, Touched: time.Now().UTC()})
 	return leased, tx.Commit(ctx)
 }
 
@@ -125,6 +129,8 @@ func (s Shared) open(ctx context.Context) (*Engine, *state.Cell[runHead], error)
 		return nil, nil, err
 	case !head.Exists():
 		return nil, nil, fmt.Errorf("%w: this worker's ledger does not know the run: every worker needs the same ledger", eserr.ErrInvalid)
+	case head.Value.Format > sharedFormat:
+		return nil, nil, fmt.Errorf("the run was %w: its format is %d, and this worker's is %d", eserr.ErrNewerFormat, head.Value.Format, sharedFormat)
 	case head.Value.Settings != s.settings():
 		return nil, nil, fmt.Errorf("%w: this worker's settings of the channel are not those that the run began with", eserr.ErrInvalid)
 	}

@@ -257,6 +257,15 @@ func TestALaterAttemptShutsOutAnEarlierOne(t *testing.T) {
 		_, err = other.Turn(ctx, attempt.Turn+1)
 		require.ErrorContains(t, err, "settings of the channel are not those", name)
 	}
+
+	key := "esthread/fleet/s/" + run.Run
+	heads, err := f.config.Ledger.Load(ctx, []string{key})
+	require.NoError(t, err)
+	newer := strings.Replace(string(heads[0]), `"Format":1`, `"Format":2`, 1)
+	_, err = f.config.Ledger.CompareAndSwap(ctx, []thread.Swap{{Key: key, Old: heads[0], New: []byte(newer)}})
+	require.NoError(t, err)
+	_, err = run.Turn(ctx, attempt.Turn+1)
+	require.ErrorIs(t, err, eserr.ErrNewerFormat)
 }
 
 func TestALaterRunRemovesWhatAnAbandonedOneLeft(t *testing.T) {

@@ -131,6 +131,8 @@ func refusal(config engine.Config, request engine.Request) string {
 		return "a mirror is one-way, and has only the hard refresh and verify"
 	case request.Merge && request.Operation != engine.SoftRefresh:
 		return "only a soft refresh can merge"
+	case request.IDs != nil && len(request.IDs) == 0:
+		return "the list of item ids is empty; leave it out to run on every item"
 	case slices.Contains(request.IDs, ""):
 		return "an item id is empty"
 	}

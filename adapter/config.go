@@ -67,7 +67,7 @@ type Config struct {
 	// Logger gets warnings as they happen. Nil means [slog.Default].
 	Logger *slog.Logger
 
-	_ struct{}
+	_ [0]func()
 }
 
 // resolved is a copy of the settings with every default filled in.

@@ -44,7 +44,14 @@ func TestALedgerOfANewerReleaseIsRefusedByName(t *testing.T) {
 	swapped, err := w.ledger.CompareAndSwap(t.Context(), []thread.Swap{{Key: "esthread/fleet/channel", New: []byte{2}}})
 	require.NoError(t, err)
 	require.True(t, swapped)
-	refused := w.channel("fleet", "").publish()
+	fleet := w.channel("fleet", "")
+	refused := fleet.publish()
 	require.ErrorIs(t, refused.err, eserr.ErrNewerFormat)
 	assert.Contains(t, refused.Error, "format 2")
+	require.ErrorIs(t, fleet.ClearConflicts(t.Context(), "any"), eserr.ErrNewerFormat)
+	var last error
+	for _, last = range fleet.Conflicts(t.Context()) {
+		require.Error(t, last)
+	}
+	require.ErrorIs(t, last, eserr.ErrNewerFormat)
 }

@@ -31,14 +31,18 @@ type Conflict struct {
 	Operation Operation `json:"operation"`
 	Time      time.Time `json:"time"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Conflicts streams the kept losing values, grouped by item. An error is the last pair. It needs only
 // the ledger, and the caller may clear conflicts while it reads them.
 func (c *Channel) Conflicts(ctx context.Context) iter.Seq2[Conflict, error] {
 	return func(yield func(Conflict, error) bool) {
-		store := state.New(c.config.Ledger, c.config.Channel)
+		store, err := c.readableLedger(ctx)
+		if err != nil {
+			yield(Conflict{}, err)
+			return
+		}
 		for page := (state.Page{Limit: c.config.BatchSize}); ; {
 			cells, err := store.ScanConflicts(ctx, page)
 			if err != nil {
@@ -57,6 +61,13 @@ func (c *Channel) Conflicts(ctx context.Context) iter.Seq2[Conflict, error] {
 	}
 }
 
+// readableLedger refuses a later release's ledger, in which this one might merely find no conflicts.
+func (c *Channel) readableLedger(ctx context.Context) (*state.Store, error) {
+	store := state.New(c.config.Ledger, c.config.Channel)
+	_, err := store.Channel(ctx)
+	return store, err
+}
+
 func conflictFrom(stored state.Conflict) Conflict {
 	value := func(text string) json.RawMessage {
 		if text == "" {
@@ -73,7 +84,10 @@ func conflictFrom(stored state.Conflict) Conflict {
 // ClearConflicts forgets the conflicts with these ids. It takes ids, and not "all", so that a conflict
 // which arises after the caller has looked is not lost unseen.
 func (c *Channel) ClearConflicts(ctx context.Context, ids ...string) error {
-	store := state.New(c.config.Ledger, c.config.Channel)
+	store, err := c.readableLedger(ctx)
+	if err != nil {
+		return err
+	}
 	for chunk := range slices.Chunk(ids, c.config.BatchSize) {
 		if err := store.ClearConflicts(ctx, chunk); err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 //	VerifyOptions{Options: Options{Log: log}}
 type Options struct {
 	// IDs limits the run to these items and the links from them. See mapping.PublishedID for the id of
-	// a document's item. Empty means every item.
+	// a document's item. Nil means every item, and an empty list that is not nil is refused.
 	IDs []string
 	// Log, unless nil, receives an entry for each record that is not unchanged and, from verify, for
 	// every record.
@@ -21,7 +21,7 @@ type Options struct {
 	// Transport replaces the channel's for this operation, as for a user's own credentials. Nil keeps it.
 	Transport esapi.Transport
 
-	_ struct{}
+	_ [0]func()
 }
 
 // PublishOptions holds the options of a publish.
@@ -37,7 +37,7 @@ type PublishOptions struct {
 	// Full compares everything, even where the change feeds would do.
 	Full bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // RefreshOptions holds the options of a refresh. The zero value is a hard refresh.
@@ -50,14 +50,14 @@ type RefreshOptions struct {
 	// DryRun, AllowMassDelete and Full are as in [PublishOptions].
 	DryRun, AllowMassDelete, Full bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // VerifyOptions holds the options of a verify.
 type VerifyOptions struct {
 	Options
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ResetOptions holds the options of a reset.
@@ -68,19 +68,21 @@ type ResetOptions struct {
 	// DryRun is as in [PublishOptions].
 	DryRun bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Progress says how far an operation has got.
 type Progress struct {
-	Operation Operation
+	Operation Operation `json:"operation"`
 	// Stage names the work in hand, for people.
-	Stage string
+	Stage string `json:"stage"`
 	// Done is the number of records and links dealt with. Estimate is roughly how many records there
 	// are, and zero where that is not known.
-	Done, Estimate int64
+	Done     int64 `json:"done"`
+	Estimate int64 `json:"estimate"`
 	// Counts and Links are as in [Report], so far.
-	Counts, Links Counts
+	Counts Counts `json:"counts"`
+	Links  Counts `json:"links"`
 
-	_ struct{}
+	_ [0]func()
 }

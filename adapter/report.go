@@ -71,7 +71,7 @@ type Report struct {
 	Started    time.Time `json:"started"`
 	Finished   time.Time `json:"finished"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // HasDifferences reports whether a verify found a record or a link on which the sides disagree.

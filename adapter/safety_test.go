@@ -263,6 +263,7 @@ func TestARunLimitedToIDsLeavesTheRestForLater(t *testing.T) {
 	limited := func(ids ...string) result {
 		return fleet.publish(adapter.PublishOptions{Options: adapter.Options{IDs: ids}})
 	}
+	require.ErrorContains(t, limited([]string{}...).err, "the list of item ids is empty")
 	limited(w.id("@ships/1")).is(counts{Created: 1})
 	fleet.publish().is(counts{Created: 2, Unchanged: 1})
 	w.put("@ships/0", `{"n":7}`)

@@ -31,7 +31,7 @@ type Config struct {
 	// RetryDelay is the first pause, which then doubles. Zero means 2 seconds.
 	RetryDelay time.Duration
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Entry ties a document to the item that it is a copy of.
@@ -62,7 +62,7 @@ type Record struct {
 	// release. Entry then has the fields that could be read. It does not end a stream.
 	Err error
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Index looks up entries. An index that does not exist has none. It is safe for concurrent use.

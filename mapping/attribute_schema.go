@@ -20,7 +20,7 @@ type Attribute struct {
 	// Indexing is the type's own when empty.
 	Indexing Indexing
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Indexing says how an attribute is indexed.

@@ -8,7 +8,7 @@ import (
 )
 
 func ExampleShapes_ToItem() {
-	shapes := mapping.Shapes{"starship": {Name: "title", Properties: map[string]mapping.Property{
+	shapes := mapping.Shapes{"starship": {NameProperty: "title", Properties: map[string]mapping.Property{
 		"built": {Type: mapping.Timestamp, Field: "built_at"},
 		"cost":  {Type: mapping.Integer},
 	}}}

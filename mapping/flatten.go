@@ -36,7 +36,7 @@ type FlattenOptions struct {
 	// KeepJSON adds the document's text as the string attribute [JSONAttribute].
 	KeepJSON bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Flatten turns a document into attributes, which share its memory. In their names, a key's own

@@ -21,7 +21,7 @@ type Item struct {
 	// that the thread has no versions, and content is compared.
 	Version string `json:"version,omitzero"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Locator is a document's identity. It can be a map's key, and will gain no field.

@@ -14,12 +14,12 @@ import (
 // Shape says how one kind of item maps to a document. With no properties declared, every field passes
 // under its own name.
 type Shape struct {
-	// Name is the property whose value names the item. It is part of the shape, declared or not.
-	Name string `json:"name,omitzero"`
+	// NameProperty is the one whose value names the item. It is part of the shape, declared or not.
+	NameProperty string `json:"name,omitzero"`
 	// Properties are the only ones that pass between the sides, by the name that the item uses.
 	Properties map[string]Property `json:"properties,omitzero"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Property is the declaration of one property.
@@ -29,7 +29,7 @@ type Property struct {
 	// Field is the top-level field of the document. Empty means the property's name.
 	Field string `json:"field,omitzero"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // validate reports an unknown type, and two properties that share a field.
@@ -53,8 +53,8 @@ func (s Shape) validate() error {
 // names lists the properties of a shape that declares some, in a fixed order.
 func (s Shape) names() []string {
 	names := slices.Sorted(maps.Keys(s.Properties))
-	if _, declared := s.Properties[s.Name]; len(names) > 0 && s.Name != "" && !declared {
-		names = append(names, s.Name)
+	if _, declared := s.Properties[s.NameProperty]; len(names) > 0 && s.NameProperty != "" && !declared {
+		names = append(names, s.NameProperty)
 	}
 	return names
 }
@@ -63,7 +63,7 @@ func (s Shape) names() []string {
 func (s Shape) Property(name string) (Property, bool) {
 	property, declared := s.Properties[name]
 	property.Field = cmp.Or(property.Field, name)
-	return property, declared || len(s.Properties) == 0 || name == s.Name && name != ""
+	return property, declared || len(s.Properties) == 0 || name == s.NameProperty && name != ""
 }
 
 // DocumentProperties picks the shape's properties out of a document's fields.
@@ -89,8 +89,8 @@ func (s Shape) DocumentProperties(document Object) (Object, error) {
 
 func (s Shape) namesByField() map[string]string {
 	byField := make(map[string]string, len(s.Properties)+1)
-	if _, declared := s.Properties[s.Name]; s.Name != "" && !declared {
-		byField[s.Name] = s.Name
+	if _, declared := s.Properties[s.NameProperty]; s.NameProperty != "" && !declared {
+		byField[s.NameProperty] = s.NameProperty
 	}
 	for name, property := range s.Properties {
 		byField[cmp.Or(property.Field, name)] = name
@@ -111,10 +111,10 @@ func (s Shape) ItemProperties(all Object) Object {
 
 // ItemName is the text of the naming property, or fallback if that is absent, null or empty.
 func (s Shape) ItemName(properties Object, fallback string) string {
-	if s.Name == "" {
+	if s.NameProperty == "" {
 		return fallback
 	}
-	value := properties.Get(s.Name)
+	value := properties.Get(s.NameProperty)
 	var text string
 	if json.Unmarshal(value, &text) != nil {
 		text = string(value)

@@ -24,7 +24,7 @@ type Config struct {
 	// RetryDelay is the first pause, which then doubles. Zero means 2 seconds.
 	RetryDelay time.Duration
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Index looks up entries. An index that does not exist has none. It is safe for concurrent use.
@@ -41,7 +41,7 @@ type Record struct {
 	// Index, which is the concrete one, ID and Routing say where the entry is, so that it can be deleted.
 	Index, ID, Routing string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // NewIndex checks the configuration. It sends no request.

@@ -56,7 +56,7 @@ type Config struct {
 	// Refresh makes each request's writes searchable before it returns, which is slow.
 	Refresh bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Client writes to one cluster. It is safe for concurrent use and needs no closing.

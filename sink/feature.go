@@ -39,10 +39,10 @@ type FeatureIndex struct {
 	Unflatten bool
 	// Replace lets a feature replace the document with its id, which otherwise fails it.
 	Replace bool
-	// Overwrite deletes the index and makes it anew, when the first sound feature arrives.
-	Overwrite bool
+	// OverwriteIndex deletes the index and makes it anew, when the first sound feature arrives.
+	OverwriteIndex bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // FeatureWriterConfig holds what a [FeatureWriter] needs beyond its client's settings.
@@ -58,7 +58,7 @@ type FeatureWriterConfig struct {
 	// the default logger of log/slog.
 	OnWarning func(FeatureWarning)
 
-	_ struct{}
+	_ [0]func()
 }
 
 // FeatureWarning tells of a choice that was made, or of something that was left out.
@@ -68,7 +68,7 @@ type FeatureWarning struct {
 	Tag  int64
 	Text string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // FeatureItem is one feature to write.
@@ -79,7 +79,7 @@ type FeatureItem struct {
 	// Tag comes back in the result and in warnings.
 	Tag int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 // FeatureWriter writes features to one index or several. It touches an index only when a feature for

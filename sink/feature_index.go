@@ -27,7 +27,7 @@ func (t *featureTarget) open(ctx context.Context, first geo.Feature, item Item) 
 	if _, refused := errors.AsType[*eserr.ServerError](lookup); lookup != nil && (!refused || wire.Transient(lookup)) {
 		return lookup
 	}
-	if lookup == nil && !t.index.Overwrite {
+	if lookup == nil && !t.index.OverwriteIndex {
 		if len(t.index.Body) > 0 {
 			t.warn(0, "the index exists, so it keeps its mapping and the declared one is not used")
 		}
@@ -43,7 +43,7 @@ func (t *featureTarget) open(ctx context.Context, first geo.Feature, item Item) 
 	if err := t.client.Check(item); err != nil {
 		return featureError{err}
 	}
-	if t.index.Overwrite {
+	if t.index.OverwriteIndex {
 		if err := t.drop(ctx, body); err != nil {
 			return fmt.Errorf("overwrite %q: %w", t.index.Name, err)
 		}
@@ -53,7 +53,7 @@ func (t *featureTarget) open(ctx context.Context, first geo.Feature, item Item) 
 	case created:
 		t.geometryLayout, t.learned = layout, len(layout.fields) > 0 // Else a template may have brought some.
 		t.undecided = len(body) == 0
-	case err == nil || t.index.Overwrite:
+	case err == nil || t.index.OverwriteIndex:
 	case errors.Is(lookup, eserr.ErrForbidden) && errors.Is(err, eserr.ErrForbidden):
 		return nil // A user who may only write cannot tell whether it exists.
 	case len(body) == 0 && errors.Is(err, eserr.ErrInvalid) && strings.Contains(err.Error(), "data stream"):

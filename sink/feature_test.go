@@ -151,13 +151,13 @@ func TestOverwriteWaitsForASoundFeatureAndMapping(t *testing.T) {
 	r := newRig(t, sink.Config{})
 	r.mustWriteFeatures(sink.FeatureIndex{}, attributed("old", `{}`))
 	r.server.Do(t, "PUT", "/"+r.index+"/_alias/"+r.index+"-alias", "")
-	overwrite := sink.FeatureIndex{Overwrite: true}
+	overwrite := sink.FeatureIndex{OverwriteIndex: true}
 
 	r.mustWriteFeatures(overwrite)
 	assert.Len(t, r.writeFeatures(overwrite, attributed("a", `{`), shaped(t, "b", "POINT (530043 180358)")).failures, 2)
-	badMapping := sink.FeatureIndex{Overwrite: true, Body: json.RawMessage(`{"mappings":{"properties":{"a":{"type":"txet"}}}}`)}
+	badMapping := sink.FeatureIndex{OverwriteIndex: true, Body: json.RawMessage(`{"mappings":{"properties":{"a":{"type":"txet"}}}}`)}
 	require.ErrorContains(t, r.writeFeatures(badMapping, attributed("a", `{}`)).refusal, "txet")
-	require.ErrorContains(t, r.writeFeatures(sink.FeatureIndex{Name: r.index + "-alias", Overwrite: true}, attributed("a", `{}`)).refusal, "alias")
+	require.ErrorContains(t, r.writeFeatures(sink.FeatureIndex{Name: r.index + "-alias", OverwriteIndex: true}, attributed("a", `{}`)).refusal, "alias")
 	assert.Equal(t, map[string]string{"old": `{}`}, r.stored())
 
 	r.mustWriteFeatures(overwrite, shaped(t, "a", "POINT (1 2)"), attributed("b", `{}`))
@@ -168,7 +168,7 @@ func TestFeatureWriterRefusesNonsense(t *testing.T) {
 	client := newClient(t, sink.Config{Transport: transportFunc(acceptAll)})
 	at := geo.Field{Name: "at", Type: geo.Point}
 	for _, indices := range [][]sink.FeatureIndex{
-		nil, {{}}, {{Name: "a*", Overwrite: true}}, {{Name: "a"}, {Name: "a"}},
+		nil, {{}}, {{Name: "a*", OverwriteIndex: true}}, {{Name: "a"}, {Name: "a"}},
 		{{Name: "a", Geometry: []geo.Field{{Name: "at"}}}}, {{Name: "a", Geometry: []geo.Field{at, at}}},
 		{{Name: "a", Attributes: []mapping.Attribute{{Name: "n", Type: "txet"}}}}, {{Name: "a", JSONAttribute: "j", Unflatten: true}},
 	} {

@@ -14,7 +14,7 @@ type FireAndForgetConfig struct {
 	// be nil, and must not call Close.
 	OnFailure func(Result)
 
-	_ struct{}
+	_ [0]func()
 }
 
 // FireAndForgetStats counts items. Offered is always the sum of the others.

@@ -79,7 +79,7 @@ type Item struct {
 	// Tag comes back in the result, untouched: a line number, say.
 	Tag int64
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Check reports what would fail the item before it is sent, as a Client does for every item.

@@ -70,7 +70,7 @@ type Result struct {
 	// the server, the credentials or a whole index are at fault.
 	BadItem bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Stats counts a writer's items. Accepted is always the sum of Succeeded, Failed and Pending.

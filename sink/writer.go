@@ -19,7 +19,7 @@ type WriterConfig struct {
 	// FlushInterval is the longest that an item waits for its batch to fill. Zero means one second.
 	FlushInterval time.Duration
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Writer sends a stream of items in the background. It holds two batches for each worker, and

@@ -54,7 +54,7 @@ func (r *partitionRead) account(page hits.Page) (Page, error) {
 	r.delivered += int64(len(result.Hits))
 	r.restarted, r.docs, r.lastBytes = false, page.Docs, page.Bytes
 	r.size = min(max(pageBytes*len(page.Docs)/page.Bytes, 1), r.sizeLimit)
-	result.Cursor = Cursor{r.cursor}
+	result.Cursor = Cursor{data: r.cursor}
 	return result, nil
 }
 

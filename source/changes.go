@@ -22,7 +22,7 @@ type Changes struct {
 	// document. It is empty if they hold only the changes.
 	FullReason string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // None reports that nothing at all was written or deleted between the checkpoints.

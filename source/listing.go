@@ -33,7 +33,7 @@ type IndexInfo struct {
 	// Indices holds what is behind an alias or data stream.
 	Indices []string `json:"indices,omitempty"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Indices lists what matches a pattern, by name; an empty pattern matches all that is not hidden. A
@@ -100,7 +100,7 @@ type Field struct {
 	// title.keyword, a field alias or a runtime field.
 	Derived bool `json:"derived,omitempty"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Schema lists the fields of an index, alias, data stream or wildcard, by name. A field that has

@@ -18,7 +18,7 @@ type Page struct {
 	// at its cursor. Only a shard read in the order of its sequence numbers can carry on exactly.
 	Restarted bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Pages reads a partition from a cursor, with the body of the request. An error is the last pair.

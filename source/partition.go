@@ -129,7 +129,11 @@ func (p partition) fingerprint() string {
 
 // Cursor is a place in a partition; the zero value is its start. Like a partition it is plain data,
 // and it does not depend on anything that the server keeps.
-type Cursor struct{ data cursor }
+type Cursor struct {
+	data cursor
+
+	_ [0]func()
+}
 
 type cursor struct {
 	Version   int    `json:"version"`

@@ -37,7 +37,7 @@ type Hit struct {
 	// Fields and Highlight are those members of the hit, if the request asked for them.
 	Fields, Highlight json.RawMessage
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Config sets up a [Reader]. Only Transport is required.
@@ -61,7 +61,7 @@ type Config struct {
 	// Logger is told when a read takes a slower path. Nil means [slog.Default].
 	Logger *slog.Logger
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Reader gives the parts that a [Source] is made of: partitions, pages with cursors, checkpoints and

@@ -24,7 +24,7 @@ type Request struct {
 	// Routing limits the read to the shards that these values lead to.
 	Routing []string
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (r Request) expression() string { return strings.Join(r.Indices, ",") }

@@ -21,7 +21,7 @@ type Group struct {
 	// empty, and is then beside the nodes that have one of this machine's addresses.
 	Nodes []string
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (g Group) size() int { return cmp.Or(g.Size, len(g.Nodes), 1) }

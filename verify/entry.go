@@ -82,7 +82,7 @@ type Entry struct {
 	// Reason explains a skip, a failure or a warning.
 	Reason string `json:"reason,omitzero"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Difference is a property, or a piece of metadata, on which the sides disagree.
@@ -101,5 +101,5 @@ type Difference struct {
 	// Overwritten is the side whose value the operation replaces.
 	Overwritten Side `json:"overwritten,omitzero"`
 
-	_ struct{}
+	_ [0]func()
 }

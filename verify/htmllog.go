@@ -47,7 +47,7 @@ type HTMLOptions struct {
 	// The entries of other operations are never left out, and no value is ever cut.
 	MaxFindings int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // HTMLLog is a [Log] that is one self-contained page. It keeps only counts in memory. A page that

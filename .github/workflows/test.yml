@@ -24,6 +24,7 @@ jobs:
           - {opensearch: 3.5.0, command: .ci/run}
           - {opensearch: 3.5.0, command: make test TESTFLAGS=-race}
           - {opensearch: 3.5.0, command: make test-dialect}
+          - {opensearch: 3.5.0, command: make test-install}
           - {opensearch: 2.19.1, command: make test}
     env:
       ESTHREAD_TEST_IMAGE: ${{ matrix.image }}

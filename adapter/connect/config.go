@@ -37,7 +37,7 @@ type Config struct {
 	// ReplyTimeout is the longest wait for a reply to begin. Zero means five minutes.
 	ReplyTimeout time.Duration
 
-	_ struct{}
+	_ [0]func()
 }
 
 func invalid(format string, arguments ...any) error {

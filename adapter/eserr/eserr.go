@@ -51,7 +51,7 @@ type ServerError struct {
 	// Reason is the server's explanation. It can quote values of a document.
 	Reason string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Error gives the operation, the status and the server's explanation.

@@ -59,7 +59,7 @@ type Options struct {
 	// Logger hears of the slow steps: installing and starting. Nil is silent.
 	Logger *slog.Logger
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Launch is [Start] for a program that is not a test. The context limits only the start. The server

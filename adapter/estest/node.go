@@ -33,6 +33,8 @@ type Node struct {
 	cluster *Cluster
 	name    string
 	process *exec.Cmd
+
+	_ [0]func()
 }
 
 // Name is the node's name in the cluster.

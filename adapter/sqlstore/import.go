@@ -21,7 +21,7 @@ type ImportOptions struct {
 	// Owner owns a new item whose line names none. Empty leaves such an item without an owner.
 	Owner string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ImportReport counts what an import did.

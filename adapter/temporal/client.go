@@ -23,7 +23,7 @@ type ClientConfig struct {
 	// DataConverter is the one that the Temporal client was given, if any. It reads the heartbeats.
 	DataConverter converter.DataConverter
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Client starts and follows operations. It needs neither the cluster nor the thread, and is safe for
@@ -134,9 +134,10 @@ func (r *Run) Cancel(ctx context.Context) error {
 type Progress struct {
 	adapter.Progress
 	// Parts is the number of parts in the stage, and PartsDone of those that have ended.
-	Parts, PartsDone int
+	Parts     int `json:"parts"`
+	PartsDone int `json:"partsDone"`
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (p Progress) plus(beat engine.Beat) Progress {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
@@ -191,4 +192,11 @@ func TestWrongRequestsAreRefusedByName(t *testing.T) {
 	require.ErrorContains(t, err, `no channel "other"`)
 	_, err = w.wait(w.start(Request{Operation: adapter.Publish, IDs: []string{""}}))
 	require.ErrorContains(t, err, "an item id is empty")
+	_, err = w.wait(w.start(Request{Operation: adapter.Publish, IDs: []string{}}))
+	require.ErrorContains(t, err, "the list of item ids is empty")
+
+	typed, err := w.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: w.Index}, OperationWorkflow,
+		json.RawMessage(`{"channel":"fleet","operation":"refresh","dry_run":true}`))
+	require.NoError(t, err)
+	require.ErrorContains(t, typed.Get(t.Context(), nil), `unknown field "dry_run"`)
 }

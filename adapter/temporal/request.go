@@ -1,7 +1,9 @@
 package temporal
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	"github.com/esthread/esthread/adapter"
@@ -36,7 +38,19 @@ type Request struct {
 	// Attempts is how often a step is tried. A lost or stopped worker costs one. Zero means 20.
 	Attempts int `json:"attempts,omitzero"`
 
-	_ struct{}
+	_ [0]func()
+}
+
+// UnmarshalJSON refuses an unknown key. To pass over a mistyped option, or a later release's, would run
+// more than was asked for.
+func (r *Request) UnmarshalJSON(text []byte) error {
+	type fields Request
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode((*fields)(r)); err != nil {
+		return fmt.Errorf("%w: the request: %w", eserr.ErrInvalid, err)
+	}
+	return nil
 }
 
 func (r Request) parallel() int { return cmp.Or(r.Parallel, defaultParallel) }

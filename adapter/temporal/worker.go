@@ -39,7 +39,7 @@ type WorkerConfig struct {
 	// at least once. Its context is an activity's too. It may be nil.
 	OnReport func(context.Context, adapter.Report)
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Worker runs the workflows and their parts.

@@ -28,7 +28,7 @@ type ChangesRequest struct {
 	// with this Origin, and not since. A feed that ignores it is right too, but slower after a large run.
 	Except string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ChangePage is part of a feed. Items and Links together hold at most the request's Limit.
@@ -43,7 +43,7 @@ type ChangePage struct {
 	// came from another store. The channel then compares everything.
 	Expired bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Changed names an item in a feed.
@@ -53,5 +53,5 @@ type Changed struct {
 	// and lets the channel pass over its own writes.
 	Version string
 
-	_ struct{}
+	_ [0]func()
 }

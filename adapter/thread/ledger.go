@@ -25,7 +25,7 @@ type Range struct {
 	// Limit is the most entries to return. It is positive.
 	Limit int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Entry is a key with its value.
@@ -33,7 +33,7 @@ type Entry struct {
 	Key   string
 	Value []byte
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Swap replaces a key's value. Nil stands for an absent key, so a nil Old creates and a nil New
@@ -43,5 +43,5 @@ type Swap struct {
 	Old []byte
 	New []byte
 
-	_ struct{}
+	_ [0]func()
 }

@@ -27,7 +27,7 @@ type LinkPage struct {
 	// Next is empty on the last page.
 	Next string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ApplyLinksRequest is a batch of changes to links.
@@ -36,7 +36,7 @@ type ApplyLinksRequest struct {
 	// Origin may be ignored. See [ChangesRequest.Except].
 	Origin string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // LinkChange adds or removes one link.
@@ -44,5 +44,5 @@ type LinkChange struct {
 	Link   mapping.Link
 	Remove bool
 
-	_ struct{}
+	_ [0]func()
 }

@@ -38,7 +38,7 @@ type PageRequest struct {
 	// Limit is the most entries that the page may hold. It is positive.
 	Limit int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Page is part of a listing of items.
@@ -47,7 +47,7 @@ type Page struct {
 	// Next is the following page's cursor, as UTF-8 text. It is empty on the last page.
 	Next string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Status says what a channel can know of an item or a link.
@@ -71,7 +71,7 @@ type Lookup struct {
 	// Item is set when Status is Found.
 	Item mapping.Item
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ApplyRequest is a batch of changes to items.
@@ -80,7 +80,7 @@ type ApplyRequest struct {
 	// Origin may be ignored. See [ChangesRequest.Except].
 	Origin string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Change is a conditional put or delete of one item.
@@ -92,7 +92,7 @@ type Change struct {
 	// After is the item to store, whose Version is ignored. Nil deletes the item.
 	After *mapping.Item
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ID is the id of the item that changes.
@@ -134,5 +134,5 @@ type Result struct {
 	// Reason explains a rejection.
 	Reason string
 
-	_ struct{}
+	_ [0]func()
 }

@@ -29,7 +29,7 @@ type Host struct {
 	// it, the feed is checked for a late commit. Other calls may block meanwhile.
 	PutLate func(ctx context.Context, item mapping.Item, wait func()) error
 
-	_ struct{}
+	_ [0]func()
 }
 
 // CheckThread tries a host's thread against the contract of package thread. The error has a line

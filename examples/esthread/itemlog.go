@@ -12,6 +12,9 @@ import (
 
 // openLog starts the item log in a file.
 func (a *app) openLog(path, title string) (log verify.Log, closeLog func() error, err error) {
+	if path == "-" {
+		return nil, nil, usagef("--log needs a file's name: standard output is for the report")
+	}
 	if err := a.setAside(path); err != nil {
 		return nil, nil, err
 	}

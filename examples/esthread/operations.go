@@ -50,7 +50,8 @@ func setupVerify(flags *pflag.FlagSet) action {
 func setupReset(flags *pflag.FlagSet) action {
 	var options adapter.ResetOptions
 	flags.BoolVar(&options.All, "all", false, "remove every subscribed copy, ended or not")
-	writingFlags(flags, &options.DryRun, new(bool)) // A reset has no guard to lift.
+	writingFlags(flags, &options.DryRun, new(bool))
+	flags.Lookup("allow-mass-delete").Usage = "changes nothing here: a reset has no guard against deleting many"
 	return operationAction(flags, "reset", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
 		options.Options = shared
 		return channel.Reset(ctx, options)

@@ -205,6 +205,7 @@ func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
 	refused(2, `"/ship/propertys"`, "--shapes", tempFile(t, "shapes.json", `{"ship":{"propertys":{}}}`))
 	refused(2, `unknown type "datum"`, "--shapes", tempFile(t, "shapes.json", `{"ship":{"properties":{"a":{"type":"datum"}}}}`))
 	refused(1, "not a SQLite database", "--thread", tempFile(t, "items.json", exported))
+	refused(2, "--log needs a file's name", "--log", "-")
 	refused(1, "--log", "--log", filepath.Join(t.TempDir(), "no folder", "log"))
 	r.server.Do(t, http.MethodPost, "/"+r.index+"/_close", "")
 	refused(1, "closed")

@@ -29,7 +29,7 @@ func setupWrite(flags *pflag.FlagSet) action {
 	f := writeFlags{index: sink.FeatureIndex{CopyMapping: true}}
 	flags.StringVar(&f.index.IDAttribute, "id", "", "the `ATTRIBUTE` that holds the id (default: a line's _id or a feature's id)")
 	flags.BoolVar(&f.index.Replace, "replace", false, "replace a document whose id exists, instead of failing")
-	flags.BoolVar(&f.index.Overwrite, "overwrite-index", false, "delete the index and make it anew, once the whole file has proved readable")
+	flags.BoolVar(&f.index.OverwriteIndex, "overwrite-index", false, "delete the index and make it anew, once the whole file has proved readable")
 	flags.StringVar(&f.schema, "schema", "", "JSON `FILE` that declares a new index's attributes, or holds its mappings")
 	flags.BoolVar(&f.index.Unflatten, "unflatten", false, "nest attributes that are named like a.b and a{0}")
 	flags.StringVar(&f.index.JSONAttribute, "json-attribute", "", "take each document from this one `ATTRIBUTE`")
@@ -52,7 +52,7 @@ func setupWrite(flags *pflag.FlagSet) action {
 }
 
 func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options records.ReadOptions, err error) {
-	options = records.ReadOptions{Projections: proj.Lookup, Strict: f.index.Overwrite}
+	options = records.ReadOptions{Projections: proj.Lookup, Strict: f.index.OverwriteIndex}
 	for _, text := range f.geometry {
 		field, err := geo.ParseField(text)
 		if err != nil {
@@ -108,7 +108,7 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 
 	err = feedWriter(writing, report, writer, file, options)
 	_ = writer.Close(writing) // Each failure has come as a result.
-	if err != nil && f.index.Overwrite && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
+	if err != nil && f.index.OverwriteIndex && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
 		err = fmt.Errorf("%w; the index is untouched", err)
 	}
 	return report.finish(cmp.Or(ctx.Err(), report.outage, err))

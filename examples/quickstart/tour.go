@@ -45,7 +45,7 @@ func openHost(ctx context.Context, out io.Writer, server esapi.Transport, index 
 		Thread:    store.Channel(channelName),
 		Ledger:    ledger,
 		Indices:   mapping.Indices{{Index: index, Shape: "ship"}},
-		Shapes:    mapping.Shapes{"ship": {Name: "name"}},
+		Shapes:    mapping.Shapes{"ship": {NameProperty: "name"}},
 	})
 	if err != nil {
 		return nil, err

@@ -142,7 +142,7 @@ func (w *worker) repairsFor(p *pair) []verify.Difference {
 	if item.Locator != p.locator() && item.Locator != (mapping.Locator{}) {
 		repairs = append(repairs, metadataDifference("locator", p.locator(), item.Locator))
 	}
-	if p.shape.Name != "" && item.Name == p.locator().ID {
+	if p.shape.NameProperty != "" && item.Name == p.locator().ID {
 		// The item got its name before the shape had a naming property.
 		properties, _ := mapping.ParseObject(item.Properties)
 		if name := p.shape.ItemName(properties, item.Name); name != item.Name {
@@ -209,7 +209,7 @@ func (w *worker) prepareWrite(p *pair) {
 func (p *pair) writeInto(item *mapping.Item, written mapping.Object) {
 	properties := patched(p.sides.ItemProperties, written)
 	item.Properties = properties.JSON()
-	renamed := slices.ContainsFunc(written, func(member mapping.Member) bool { return member.Name == p.shape.Name })
+	renamed := slices.ContainsFunc(written, func(member mapping.Member) bool { return member.Name == p.shape.NameProperty })
 	if p.own && item.Name == p.locator().ID || renamed {
 		item.Name = p.shape.ItemName(properties, item.Name)
 	}

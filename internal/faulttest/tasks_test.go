@@ -44,9 +44,9 @@ var tasks = map[string]task{
 		sink.Item{ID: "1", Body: []byte(`{"n":3}`)}, sink.Item{Action: sink.Update, ID: "2", Body: []byte(`{"doc":{"n":3}}`)}),
 	"Create an index": creatingAnIndex,
 
-	"Write features to a new index":       writingFeatures(func(b bench) sink.FeatureIndex { return sink.FeatureIndex{Name: b.unused} }),
-	"Write features to an existing index": writingFeatures(func(b bench) sink.FeatureIndex { return sink.FeatureIndex{Name: b.index} }),
-	"Write features with `Overwrite`":     writingFeatures(func(b bench) sink.FeatureIndex { return sink.FeatureIndex{Name: b.index, Overwrite: true} }),
+	"Write features to a new index":        writingFeatures(func(b bench) sink.FeatureIndex { return sink.FeatureIndex{Name: b.unused} }),
+	"Write features to an existing index":  writingFeatures(func(b bench) sink.FeatureIndex { return sink.FeatureIndex{Name: b.index} }),
+	"Write features with `OverwriteIndex`": writingFeatures(func(b bench) sink.FeatureIndex { return sink.FeatureIndex{Name: b.index, OverwriteIndex: true} }),
 }
 
 func TestTheDocumentedPrivilegesOfSourceAndSinkAreTheLeast(t *testing.T) {

@@ -16,16 +16,16 @@ import (
 )
 
 func TestTheExportedAPIIsTheListedOne(t *testing.T) {
-	var lines []string
+	var lines, folders []string
 	for _, name := range files(t, ".go") {
 		if strings.HasSuffix(name, "_test.go") || slices.Contains(strings.Split(name, "/"), "internal") {
 			continue
 		}
 		for _, line := range exports(t, read(t, name)) {
-			lines = append(lines, path.Dir(name)+": "+line)
+			lines, folders = append(lines, path.Dir(name)+": "+line), append(folders, path.Dir(name))
 		}
 	}
-	RequireListing(t, root+"/api/go.txt", lines)
+	RequireListing(t, root+"/api/go.txt", append(lines, comparableLines(t, slices.Compact(folders))...))
 }
 
 func TestTheListingSeesWhatWouldBreakAProgram(t *testing.T) {

@@ -123,9 +123,9 @@ func (g Geometry) centroid() position {
 	if joinedWest, joinedEast := joined.positions().longitudes(); east-west > halfTurn && joinedEast-joinedWest < min(east-west, longestFlatEdge) {
 		g = joined
 	}
-	centre, ok := g.Geom().Centroid().XY()
+	centre, ok := g.simple().Centroid().XY()
 	if !ok || math.IsNaN(centre.X+centre.Y) || math.IsInf(centre.X+centre.Y, 0) { // There is no area or no length.
-		centre, _ = g.Geom().Envelope().Center().XY()
+		centre, _ = g.simple().Envelope().Center().XY()
 	}
 	return position{x: computed(math.Remainder(centre.X, fullTurn)), y: computed(centre.Y)}
 }

@@ -22,7 +22,7 @@ type Feature struct {
 	// CRS is the system of the coordinates. Empty means WGS 84.
 	CRS CRS
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Part is the geometry of one field.
@@ -32,7 +32,7 @@ type Part struct {
 	Name     string
 	Geometry Geometry
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ReadFeature takes the geometry fields out of a document. With several fields, each part is named
@@ -88,7 +88,7 @@ type DocumentOptions struct {
 	// Projections is [Builtin] when nil.
 	Projections Projections
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Document gives the properties with each part in its field, in WGS 84 and repaired. A part that

@@ -30,7 +30,7 @@ type Field struct {
 	// Clockwise is true of a geo_shape that is mapped with the orientation "left".
 	Clockwise bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ParseField reads "NAME:geo_point" or "NAME:geo_shape".

@@ -178,18 +178,11 @@ func TestAPointFieldTakesTheCentroid(t *testing.T) {
 	}
 }
 
-func TestSimplefeaturesRoundTrip(t *testing.T) {
-	g, err := geom.UnmarshalWKT("GEOMETRYCOLLECTION(MULTIPOINT((1 2),(3 4)),MULTILINESTRING((0 0,1 1)),MULTIPOLYGON(((0 0,1 0,1 1,0 0))))")
+func TestSimplefeaturesSeesTheSameGeometry(t *testing.T) {
+	const text = "GEOMETRYCOLLECTION(MULTIPOINT((1 2),(3 4)),MULTILINESTRING((0 0,1 1)),MULTIPOLYGON(((0 0,1 0,1 1,0 0))))"
+	want, err := geom.UnmarshalWKT(text)
 	require.NoError(t, err)
-	converted, err := geo.FromGeom(g)
-	require.NoError(t, err)
-	assert.True(t, geom.ExactEquals(g, converted.Geom()))
-
-	g, err = geom.UnmarshalWKT("POINT ZM (1 2 3 4)")
-	require.NoError(t, err)
-	converted, err = geo.FromGeom(g)
-	require.NoError(t, err)
-	assert.JSONEq(t, `{"type":"Point","coordinates":[1,2,3]}`, geoJSON(t, converted))
+	assert.True(t, geom.ExactEquals(want, wkt(t, text).Geom()))
 }
 
 func TestRepairIsFinal(t *testing.T) {

@@ -178,16 +178,11 @@ func (g Geometry) positions() path {
 	return all
 }
 
-// FromGeom converts a geometry of the simplefeatures library. Measures are left out.
-func FromGeom(g geom.Geometry) (Geometry, error) {
-	return parseWKT(g.ForceCoordinatesType(g.CoordinatesType() &^ geom.DimXYM).AsText())
-}
-
-// Geom converts the geometry for the simplefeatures library, in two dimensions and unchecked.
-func (g Geometry) Geom() geom.Geometry {
+// simple converts the geometry for the simplefeatures library, in two dimensions and unchecked.
+func (g Geometry) simple() geom.Geometry {
 	switch {
 	case len(g.pieces) == 0:
-		return geom.NewGeometryCollection(convert(g.members, Geometry.Geom)).AsGeometry()
+		return geom.NewGeometryCollection(convert(g.members, Geometry.simple)).AsGeometry()
 	case !g.multi:
 		return g.pieces[0].geom(g.shape)
 	case g.shape == point:

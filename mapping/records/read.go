@@ -26,7 +26,7 @@ type Record struct {
 	// Err says why this record cannot be read. Those after it are still read.
 	Err error
 
-	_ struct{}
+	_ [0]func()
 }
 
 // ReadOptions are the settings of [Read].
@@ -41,7 +41,7 @@ type ReadOptions struct {
 	// Check is a further test of each record when reading is strict. It may be nil.
 	Check func(geo.Feature) error
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Read gives the records of a file, and tells its format from its content. It can be ranged over

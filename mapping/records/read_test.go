@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/peterstace/simplefeatures/geom"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
@@ -48,7 +49,15 @@ func summarise(input io.Reader, options records.ReadOptions) (summaries []string
 		f := record.Feature
 		summary := f.ID + "/" + f.Routing + string(f.Properties) + string(f.CRS)
 		for _, part := range f.Parts {
-			summary += part.Name + part.Geometry.Geom().AsText()
+			text, err := part.Geometry.MarshalJSON()
+			if err != nil {
+				return summaries, err
+			}
+			simple, err := geom.UnmarshalGeoJSON(text, geom.NoValidate{})
+			if err != nil {
+				return summaries, err
+			}
+			summary += part.Name + simple.AsText()
 		}
 		if record.Err != nil {
 			summary = fmt.Sprint("!", record.Line)

@@ -32,7 +32,7 @@ type Config struct {
 	// Close. Nil logs a warning to slog's default logger.
 	OnDrop func(sink.Item, error)
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Stats counts entries. Added is always the sum of the others, Bytes aside.

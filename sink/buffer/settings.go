@@ -29,7 +29,7 @@ type Settings struct {
 	// MaxBytes caps the memory of the entries; further ones are dropped. Zero means 32 MiB.
 	MaxBytes int
 
-	_ struct{}
+	_ [0]func()
 }
 
 func (s Settings) withDefaults() (Settings, error) {

@@ -35,7 +35,7 @@ type JobConfig struct {
 	// Logger is told of parked entries, and of failures in the background. Nil means slog's default.
 	Logger *slog.Logger
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Job indexes the entries of its logs. It is safe for concurrent use.

@@ -21,6 +21,8 @@ import (
 )
 
 const (
+	// format is stored in every record, so that processes of two releases can share a store.
+	format = 1
 	// pageSize bounds the records that are in memory for one chunk.
 	pageSize = 1000
 	// mostNotified bounds the entities that wait for the job; the sweep finds the rest.
@@ -55,7 +57,7 @@ type LogConfig struct {
 	// brought back by a late request. Zero means 15 minutes.
 	WatchDeletes time.Duration
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Entry is one change to an entity.
@@ -67,7 +69,7 @@ type Entry struct {
 	// Delete, in place of a Body, removes the entity's document from a Latest log's index.
 	Delete bool
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Log is a named sequence of entries that feeds one index. It is safe for concurrent use.
@@ -109,7 +111,7 @@ func (l *Log) Append(ctx context.Context, tx Tx, entries ...Entry) error {
 		if fault := l.fault(entry); fault != "" {
 			return invalid("log %q, entity %.64q: %s", l.Name(), entry.Entity, fault)
 		}
-		records[i] = Record{ID: sink.NewID(), Log: l.Name(), Entity: entry.Entity, State: Waiting, Appended: now, Marked: now}
+		records[i] = Record{Format: format, ID: sink.NewID(), Log: l.Name(), Entity: entry.Entity, State: Waiting, Appended: now, Marked: now}
 		if !entry.Delete {
 			records[i].Body = entry.Body
 		}
@@ -239,7 +241,7 @@ func (l *Log) pages(ctx context.Context, query *Query) iter.Seq2[[]Record, error
 	return func(yield func([]Record, error) bool) {
 		for {
 			page, err := l.config.Store.Read(ctx, *query)
-			if err != nil {
+			if err = cmp.Or(err, checkFormats(page)); err != nil {
 				yield(nil, l.failure("read", err))
 				return
 			}
@@ -249,6 +251,15 @@ func (l *Log) pages(ctx context.Context, query *Query) iter.Seq2[[]Record, error
 			query.AfterEntity, query.AfterSeq = page[len(page)-1].Entity, page[len(page)-1].Seq
 		}
 	}
+}
+
+func checkFormats(records []Record) error {
+	for _, r := range records {
+		if r.Format > format {
+			return fmt.Errorf("record %d was %w: its format is %d, and this release reads %d", r.Seq, eserr.ErrNewerFormat, r.Format, format)
+		}
+	}
+	return nil
 }
 
 func (l *Log) remove(ctx context.Context, records []Record) ([]string, error) {

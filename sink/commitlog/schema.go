@@ -9,9 +9,6 @@ import (
 	"strings"
 )
 
-// format is stored in every row, so that processes of two releases can share a table.
-const format = 1
-
 const columns = "seq, format, id, log, entity, body, state, reason, appended_ms, marked_ms"
 
 // dialect is the SQL in which the databases differ. {table} stands for the table's name.
@@ -69,7 +66,7 @@ type SQLConfig struct {
 	// Table has up to 50 lower-case letters, digits and underscores. Empty means esthread_commit_log.
 	Table string
 
-	_ struct{}
+	_ [0]func()
 }
 
 // OpenSQLite returns a store in the host's SQLite database, and makes its table if that is missing.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/esthread/esthread/adapter/eserr"
 )
 
 // SQLStore is a [Store] in one table of the host's database. The host chooses the driver, and
@@ -33,7 +31,7 @@ func (s *SQLStore) Append(ctx context.Context, tx Tx, records []Record) error {
 		var args []any
 		for _, r := range some {
 			n := len(args)
-			rows = append(rows, fmt.Sprintf("(%d, '', $%d, $%d, $%d, $%d, $%d, $%d, $%d)", format, n+1, n+2, n+3, n+4, n+5, n+6, n+7))
+			rows = append(rows, fmt.Sprintf("(%d, '', $%d, $%d, $%d, $%d, $%d, $%d, $%d)", r.Format, n+1, n+2, n+3, n+4, n+5, n+6, n+7))
 			args = append(args, r.ID, r.Log, r.Entity, []byte(r.Body), string(r.State), r.Appended.UnixMilli(), r.Marked.UnixMilli())
 		}
 		insert := "INSERT INTO " + s.table + " (format, reason, id, log, entity, body, state, appended_ms, marked_ms) VALUES "
@@ -72,11 +70,8 @@ func (s *SQLStore) Read(ctx context.Context, q Query) ([]Record, error) {
 
 func scanRecord(rows *sql.Rows) (Record, error) {
 	var r Record
-	var rowFormat, appended, marked int64
-	err := rows.Scan(&r.Seq, &rowFormat, &r.ID, &r.Log, &r.Entity, (*[]byte)(&r.Body), (*string)(&r.State), &r.Reason, &appended, &marked)
-	if rowFormat > format {
-		return r, fmt.Errorf("row %d was %w: its format is %d, and this release reads %d", r.Seq, eserr.ErrNewerFormat, rowFormat, format)
-	}
+	var appended, marked int64
+	err := rows.Scan(&r.Seq, &r.Format, &r.ID, &r.Log, &r.Entity, (*[]byte)(&r.Body), (*string)(&r.State), &r.Reason, &appended, &marked)
 	r.Appended, r.Marked = time.UnixMilli(appended), time.UnixMilli(marked)
 	return r, err
 }

@@ -27,6 +27,8 @@ const (
 
 // Record is an entry as it is stored.
 type Record struct {
+	// Format is the version of the record's meaning. The store keeps it, and the log refuses a newer one.
+	Format int
 	// ID is unique for all time, whatever happens to the table. In a History log it is the
 	// document's id.
 	ID string
@@ -43,7 +45,7 @@ type Record struct {
 	// Appended and Marked, the time of the last change of State, are kept to the millisecond.
 	Appended, Marked time.Time
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Query picks records of one log.
@@ -59,7 +61,7 @@ type Query struct {
 	// Limit is the most to return, and positive.
 	Limit int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // EntityQuery asks for one page of a log's entities.
@@ -70,7 +72,7 @@ type EntityQuery struct {
 	// Limit is the most to return, and positive.
 	Limit int
 
-	_ struct{}
+	_ [0]func()
 }
 
 // Backlog describes what a log holds.
@@ -100,8 +102,7 @@ type Store interface {
 	Append(ctx context.Context, tx Tx, records []Record) error
 	// Entities lists in order the entities that have a record which is not parked.
 	Entities(ctx context.Context, query EntityQuery) ([]string, error)
-	// Read returns records in the order of Entity and Seq. It refuses a record of a later release
-	// with eserr.ErrNewerFormat.
+	// Read returns records in the order of Entity and Seq.
 	Read(ctx context.Context, query Query) ([]Record, error)
 	// Remove deletes the records, and returns the IDs of those that were still there.
 	Remove(ctx context.Context, records []Record) ([]string, error)

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/commitlog"
 	"github.com/esthread/esthread/sink/commitlog/storetest"
 )
@@ -46,10 +48,10 @@ func TestFormat1(t *testing.T) {
 
 		at := time.UnixMilli
 		want := []commitlog.Record{
-			{ID: "id-1", Seq: 1, Log: "devices", Entity: "a", Body: json.RawMessage(`{}`), State: commitlog.Waiting, Appended: at(1), Marked: at(2)},
-			{ID: "id-2", Seq: 2, Log: "devices", Entity: "b", Body: json.RawMessage(`{}`), State: commitlog.Parked, Reason: "why", Appended: at(3), Marked: at(4)},
-			{ID: "id-3", Seq: 3, Log: "devices", Entity: "c", State: commitlog.Watched, Appended: at(5), Marked: at(6)},
-			{ID: "id-4", Seq: 4, Log: "devices", Entity: "d", State: commitlog.Waiting, Appended: at(7), Marked: at(7)},
+			{Format: 1, ID: "id-1", Seq: 1, Log: "devices", Entity: "a", Body: json.RawMessage(`{}`), State: commitlog.Waiting, Appended: at(1), Marked: at(2)},
+			{Format: 1, ID: "id-2", Seq: 2, Log: "devices", Entity: "b", Body: json.RawMessage(`{}`), State: commitlog.Parked, Reason: "why", Appended: at(3), Marked: at(4)},
+			{Format: 1, ID: "id-3", Seq: 3, Log: "devices", Entity: "c", State: commitlog.Watched, Appended: at(5), Marked: at(6)},
+			{Format: 1, ID: "id-4", Seq: 4, Log: "devices", Entity: "d", State: commitlog.Waiting, Appended: at(7), Marked: at(7)},
 		}
 		require.NoError(t, store.Append(t.Context(), db, want[3:]))
 		query := commitlog.Query{Log: "devices", Limit: 9}
@@ -59,7 +61,9 @@ func TestFormat1(t *testing.T) {
 
 		_, err = db.ExecContext(t.Context(), "UPDATE esthread_commit_log SET format = format + 1 WHERE seq = 4")
 		require.NoError(t, err)
-		_, err = store.Read(t.Context(), query)
+		log, err := commitlog.NewLog(commitlog.LogConfig{Name: "devices", Store: store, Index: "devices"})
+		require.NoError(t, err)
+		err = newJob(t, commitlog.JobConfig{Logs: []*commitlog.Log{log}, Sink: sink.Config{Transport: estest.Start(t)}}).Sweep(t.Context())
 		require.ErrorIs(t, err, eserr.ErrNewerFormat)
 		require.ErrorContains(t, err, "its format is 2")
 	})

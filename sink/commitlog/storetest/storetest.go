@@ -25,7 +25,7 @@ type Host struct {
 	// DB is the database whose transactions the store appends in.
 	DB *sql.DB
 
-	_ struct{}
+	_ [0]func()
 }
 
 // CheckStore tries a store against the contract of [commitlog.Store]. The error has a line for each check
@@ -64,7 +64,7 @@ func records(entities ...string) []commitlog.Record {
 	for i, entity := range entities {
 		at := epoch.Add(time.Duration(i) * time.Second)
 		made[i] = commitlog.Record{
-			ID: sink.NewID(), Log: log, Entity: entity, Body: fmt.Appendf(nil, `{"n":%d}`, i),
+			Format: 1, ID: sink.NewID(), Log: log, Entity: entity, Body: fmt.Appendf(nil, `{"n":%d}`, i),
 			State: commitlog.Waiting, Appended: at, Marked: at,
 		}
 	}
@@ -136,7 +136,7 @@ func numbers(records []commitlog.Record) string {
 func (p probe) checkExactRecords() {
 	want := records("007", "1e3", `'; DROP TABLE "x"; -- $1 ? \ <%_>`, "null", strings.Repeat("é", 256), "😀\n")
 	want[0].Body = json.RawMessage("{ \"z\":1.10,\n\"a\":9007199254740993, \"s\":\"\\u0000\xff\" }")
-	want[1].Body = nil
+	want[1].Body, want[2].Format = nil, 7
 	p.commit(want)
 	for _, record := range want {
 		read := p.read(commitlog.Query{Entities: []string{record.Entity}})

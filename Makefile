@@ -27,6 +27,8 @@ test:
 test-opensearch2:
 	ESTHREAD_TEST_URL= ESTHREAD_TEST_OPENSEARCH=2.19.1 $(GO_TEST) ./source/... ./control ./relations
 
+# The linter's cache holds paths. Shared with a checkout that has gone, it gives findings that a nolint had silenced.
+lint: export GOLANGCI_LINT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/golangci-lint-by-checkout$(CURDIR)
 lint:
 	@path="$$(.ci/install lint)" && PATH="$$path" && set -x && actionlint && \
 		golangci-lint run --build-tags '$(ALL_TAGS)' $(PACKAGES) && golangci-lint run $(UNTAGGED)

@@ -26,6 +26,7 @@ type content struct {
 var (
 	featureMembers  = []string{"type", "id", "geometry", "properties", "bbox", "crs", "_index", "_routing"}
 	hitMembers      = []string{"_index", "_id", "_routing", "_type", "_score", "fields", "sort"}
+	replyMembers    = []string{"hits", "docs", "took", "timed_out", "aggregations", "_scroll_id", "pit_id"}
 	geometryMembers = []string{"type", "coordinates", "geometries", "bbox", "crs"}
 )
 
@@ -45,6 +46,9 @@ func decodeRecord(next frame) (c content, err error) {
 		err = c.fromHit()
 	case c.members.Get("_index") != nil && len(otherThan(hitMembers, c.members)) == 0:
 		err = invalid(`the hit has no "_source", so its document is not known`)
+	case isServerReply(c.members):
+		err = invalid(`this is a server's whole reply, which can hold only some of the documents; give the hits in it as a list, ` +
+			`or put it under "_source" to store it as one document`)
 	case isFeature(c.members):
 		err = c.fromFeature()
 	case isGeometry(c.members, next.text):
@@ -63,6 +67,23 @@ func otherThan(known []string, members mapping.Object) (others []string) {
 		}
 	}
 	return others
+}
+
+// isServerReply is true of the saved reply to a search or a multi-get, also where a filter left only its hits.
+func isServerReply(members mapping.Object) bool {
+	list := members.Get("docs")
+	if hits := members.Get("hits"); hits != nil {
+		inner, _ := mapping.ParseObject(hits)
+		if list = inner.Get("hits"); list != nil && members.Get("_shards") != nil {
+			return true
+		}
+	}
+	type hit struct {
+		Source json.RawMessage `json:"_source"`
+	}
+	var hits []hit
+	return list != nil && len(otherThan(replyMembers, members)) == 0 && json.Unmarshal(list, &hits) == nil &&
+		slices.ContainsFunc(hits, func(h hit) bool { return h.Source != nil })
 }
 
 // isFeature is false of a user's own document that merely has the type "Feature".

@@ -167,6 +167,29 @@ func TestHalfOfABulkPairIsNoDocument(t *testing.T) {
 	}
 }
 
+func TestASavedReplyIsNoDocument(t *testing.T) {
+	const hit = `{"_index":"ships","_id":"1","_source":{"a":1}}`
+	for _, reply := range []string{
+		`{"took":3,"timed_out":false,"_shards":{"total":1},"hits":{"total":{"value":40},"hits":[` + hit + `]}}`,
+		`{"took":3,"_shards":{"total":1},"hits":{"hits":[]}}`,
+		`{"hits":{"hits":[` + hit + `]}}`,
+		`{"docs":[{"_index":"ships","_id":"0","found":false},` + hit + `]}`,
+	} {
+		_, err := summarise(strings.NewReader(reply), records.ReadOptions{Strict: true})
+		require.ErrorIs(t, err, eserr.ErrInvalid, reply)
+		require.ErrorContains(t, err, "whole reply")
+
+		got, err := summarise(strings.NewReader(`{"_source":`+reply+`}`), records.ReadOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"/" + reply}, got)
+	}
+	for _, own := range []string{`{"hits":12,"took":3}`, `{"hits":{"hits":[1]}}`, `{"docs":[{"title":"x"}]}`, `{"title":"x","docs":[` + hit + `]}`} {
+		got, err := summarise(strings.NewReader(own), records.ReadOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"/" + own}, got)
+	}
+}
+
 func TestWhatStandsBesideASourceIsNamed(t *testing.T) {
 	var ignored []string
 	for record, err := range records.Read(strings.NewReader(`{"title":"x","_version":2,"sort":[1],"_source":{}}`), records.ReadOptions{}) {

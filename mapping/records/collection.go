@@ -1,70 +1,122 @@
 package records
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 
 	"github.com/esthread/esthread/mapping/geo"
 )
 
-// collection reads the FeatureCollection that comes next. Its "crs" may follow its features, so
-// unless that has been seen they wait in a spool until the collection ends.
-func (r *reading) collection(s *scanner) error {
-	var (
-		crs     geo.CRS
-		waiting spool
-		later   *scanner
-	)
-	defer waiting.close()
-	each := func(element frame) error {
-		element.inCollection = true
-		return r.emit(element, crs)
-	}
+// collectionMembers are those that a FeatureCollection commonly has, and that are no loss.
+var collectionMembers = []string{"type", "features", "crs", "bbox", "name"}
 
+// collection is the reading of one FeatureCollection. Its "crs" may follow its features, so unless
+// that has been seen they wait in a spool until the collection ends.
+type collection struct {
+	*reading
+	outline
+	crs     geo.CRS
+	waiting spool
+	later   *scanner
+	// last is held back, to carry the names of the members that follow it.
+	last *frame
+	// unpacked says that a feature has been given.
+	unpacked bool
+}
+
+// collection reads the FeatureCollection that comes next. One that proves to be a document fails as a record.
+func (r *reading) collection(s *scanner, inLines bool) error {
+	c := collection{reading: r}
+	defer c.waiting.close()
+	line, earlier := s.line, len(r.ignored)
+	err := c.members(s)
+	objection := c.objection()
+	if c.last != nil && (objection == "" || c.unpacked) {
+		err = cmp.Or(c.feature(*c.last), err)
+	}
+	if err == nil && objection == "" && c.later != nil {
+		err = c.later.elements(c.feature)
+	}
+	if objection == "" && inLines && !c.unpacked && len(r.ignored) > earlier {
+		objection = "members of its own and no feature" // No record may follow to carry their names.
+	}
+	if err != nil || objection == "" {
+		return err
+	}
+	fate := "so it was not read"
+	if r.ignored = r.ignored[:min(earlier, len(r.ignored))]; c.unpacked {
+		fate = "and only its features were read, each as a record"
+	}
+	return r.emit(frame{line: line, end: s.offset, err: invalid(
+		`this looks like a FeatureCollection but has %s, %s; put it under "_source" to store it as one document`, objection, fate)}, "")
+}
+
+func (c *collection) feature(element frame) error {
+	element.inCollection, c.unpacked = true, true
+	return c.emit(element, c.crs)
+}
+
+func (c *collection) members(s *scanner) error {
 	s.accept('{')
-	for more := true; more; more = s.accept(',') {
+	for more, listed := true, false; more; more = s.accept(',') {
 		key, err := s.value()
 		if err != nil || key.text[0] != '"' || !s.accept(':') {
 			return s.stop("a key and a colon")
 		}
-		switch {
+		switch c.noteKey(key.text); {
 		case string(key.text) != `"features"` || s.skipSpace() == 'n':
-			crs, err = r.collectionMember(s, string(key.text), crs)
-		case crs != "":
-			err = s.elements(each)
-		case later != nil:
+			err = c.member(s, key.text)
+		case listed:
 			err = fmt.Errorf("line %d: %w", s.line, invalid(`the key "features" occurs twice`))
 		default:
-			later = newScanner(&waiting, s.line, s.offset)
-			_, err = s.copyValue(&waiting)
+			listed, err = true, c.list(s)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if !s.accept('}') {
-		return cmp.Or(s.failure(), firstBroken(later), s.stop(`"," or "}"`))
+		return cmp.Or(s.failure(), firstBroken(c.later), s.stop(`"," or "}"`))
 	}
-	if later == nil {
-		return nil
-	}
-	return later.elements(each)
+	return nil
 }
 
-func (r *reading) collectionMember(s *scanner, key string, crs geo.CRS) (geo.CRS, error) {
+func (c *collection) list(s *scanner) error {
+	if c.crs == "" || c.objection() != "" {
+		c.later = newScanner(&c.waiting, s.line, s.offset)
+		_, err := s.copyValue(&c.waiting)
+		return err
+	}
+	return s.elements(func(element frame) error {
+		if s.skipSpace() == ',' {
+			return c.feature(element)
+		}
+		c.last = &element
+		return nil
+	})
+}
+
+func (c *collection) member(s *scanner, key []byte) error {
 	value, err := s.value()
-	if err == nil && key == `"crs"` {
-		crs, err = r.declaredCRS(value.text)
+	var name string
+	switch _ = json.Unmarshal(key, &name); { // The scanner has checked the key.
+	case err != nil:
+	case name == "type":
+		c.noteType(value.text)
+	case name == "crs":
+		var declared geo.CRS
+		if declared, err = c.declaredCRS(value.text); err == nil && c.last == nil {
+			c.crs = declared
+		}
+	case !slices.Contains(collectionMembers, name) && c.mark == "":
+		c.ignored = append(c.ignored, name)
 	}
 	if err != nil {
-		return "", fmt.Errorf("line %d: %w", value.line, err)
+		return fmt.Errorf("line %d: %w", value.line, err)
 	}
-	return crs, nil
+	return nil
 }
 
 // firstBroken finds the feature that left a collection's brackets unmatched.
@@ -103,45 +155,4 @@ func parseCRSMember(text []byte) (geo.CRS, error) {
 		return "", invalid(`the "crs" names no coordinate system; it should be like {"type":"name","properties":{"name":"EPSG:27700"}}`)
 	}
 	return geo.ParseCRS(name)
-}
-
-// spool keeps bytes for one later reading: a few in memory, more in a temporary file.
-type spool struct {
-	memory bytes.Buffer
-	file   *os.File
-	read   int64
-}
-
-func (s *spool) Write(data []byte) (count int, err error) {
-	const memoryBytes = 4 << 20
-	if s.file == nil && s.memory.Len()+len(data) <= memoryBytes {
-		return s.memory.Write(data)
-	}
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "esthread-*.json"); err != nil {
-			return 0, fmt.Errorf("keep the input in a temporary file: %w", err)
-		}
-		// Where an open file can be removed, not even a killed process leaves it behind.
-		_ = os.Remove(s.file.Name())
-	}
-	return s.file.Write(data)
-}
-
-func (s *spool) Read(into []byte) (int, error) {
-	if s.memory.Len() > 0 || s.file == nil {
-		return s.memory.Read(into)
-	}
-	count, err := s.file.ReadAt(into, s.read)
-	s.read += int64(count)
-	if count > 0 && errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return count, err
-}
-
-func (s *spool) close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
 }

@@ -30,13 +30,8 @@ var (
 	geometryMembers = []string{"type", "coordinates", "geometries", "bbox", "crs"}
 )
 
-func decodeRecord(next frame) (c content, err error) {
-	if next.err != nil {
-		return c, next.err
-	}
-	if c.members, err = mapping.ParseDocument(next.text); err != nil {
-		return c, err
-	}
+func decodeRecord(next frame, members mapping.Object) (c content, err error) {
+	c.members = members
 	switch typeName := c.members.Get("type"); {
 	case next.inCollection && typeName != nil && !strings.EqualFold(string(typeName), `"Feature"`):
 		err = invalid(`a FeatureCollection holds only the type "Feature", not %.40s`, typeName)

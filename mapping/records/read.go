@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )
 
@@ -22,6 +23,7 @@ type Record struct {
 	// End is the number of bytes, in UTF-8, from the start of the input to the end of the record.
 	End int64
 	// Ignored names the user's own members beside a feature's properties, or beside a hit's "_source".
+	// Those of a FeatureCollection come once, with a record near them.
 	Ignored []string
 	// Err says why this record cannot be read. Those after it are still read.
 	Err error
@@ -101,6 +103,8 @@ type reading struct {
 	options ReadOptions
 	each    func(Record) error
 	bulk    bulkLines
+	// ignored holds a collection's foreign members until a record can name them.
+	ignored []string
 }
 
 func (r *reading) all(input io.Reader) (err error) {
@@ -110,8 +114,8 @@ func (r *reading) all(input io.Reader) (err error) {
 	for first := s.skipSpace(); first != endOfInput; first = s.skipSpace() {
 		if first == '[' && !inLines {
 			err = s.elements(func(element frame) error { return r.emit(element, "") })
-		} else if next, isCollection := s.topLevel(); isCollection {
-			err = r.collection(s)
+		} else if next, isCollection := s.topLevel(r.bulk.active); isCollection {
+			err = r.collection(s, inLines)
 		} else if next.err == nil || s.failure() == nil {
 			inLines = inLines || first == '{'
 			err = r.emit(next, "")
@@ -125,13 +129,20 @@ func (r *reading) all(input io.Reader) (err error) {
 
 func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 	record := Record{Line: next.line, End: next.end}
-	content, err := decodeRecord(next)
-	action, waits, unpaired := r.bulk.pair(content.members, next.line)
-	if waits {
-		return nil
+	var members mapping.Object
+	if next.err == nil {
+		members, next.err = mapping.ParseDocument(next.text)
 	}
-	if err = cmp.Or(err, unpaired); err == nil && action != nil {
+	action, waits, err := r.bulk.pair(members, next.line)
+	var content content
+	switch err = cmp.Or(next.err, err); {
+	case waits:
+		return nil
+	case err != nil:
+	case action != nil:
 		content, err = action.apply(next.text)
+	default:
+		content, err = decodeRecord(next, members)
 	}
 	if err == nil {
 		declared, err := r.declaredCRS(content.crs)
@@ -141,7 +152,7 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 		content.feature.CRS = cmp.Or(declared, collectionCRS, r.options.CRS)
 	}
 	if record.Err = err; err == nil {
-		record.Feature, record.Ignored = content.feature, content.ignored
+		record.Feature, record.Ignored, r.ignored = content.feature, append(r.ignored, content.ignored...), nil
 	}
 	return r.each(record)
 }

@@ -231,9 +231,13 @@ func TestAFailingInputIsNoEndOfFile(t *testing.T) {
 }
 
 func TestRecordsComeBeforeTheInputEnds(t *testing.T) {
-	for _, start := range []string{"", "[", `{"type":"FeatureCollection","crs":` + grid + `,"features":[`} {
+	for _, start := range []string{
+		feature, "[" + feature,
+		`{"type":"FeatureCollection","crs":` + grid + `,"features":[` + feature + ",",
+		`{"crs":` + grid + `,"features":[` + feature + ",",
+	} {
 		input, feed := io.Pipe()
-		go func() { _, _ = io.WriteString(feed, start+feature+"\n") }()
+		go func() { _, _ = io.WriteString(feed, start+"\n") }()
 		var ids []string
 		for record := range records.Read(input, records.ReadOptions{}) {
 			ids = append(ids, record.Feature.ID)

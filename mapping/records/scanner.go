@@ -128,9 +128,14 @@ func (s *scanner) elements(each func(frame) error) error {
 }
 
 // topLevel reads the next value outside any array. It consumes nothing of a FeatureCollection, which
-// can be of any size.
-func (s *scanner) topLevel() (next frame, isCollection bool) {
-	isCollection, err := skipUnlessCollection(s.look())
+// can be of any size, unless that is to be read whole.
+func (s *scanner) topLevel(whole bool) (next frame, isCollection bool) {
+	var err error
+	if whole {
+		err = s.look().SkipValue()
+	} else {
+		isCollection, err = skipUnlessCollection(s.look())
+	}
 	if isCollection {
 		return frame{}, true
 	}
@@ -175,62 +180,4 @@ func (s *scanner) skipBroken(err error) frame {
 
 func skippedTo(line int, err error) error {
 	return fmt.Errorf("%w (skipped to the end of line %d)", err, line)
-}
-
-// skipUnlessCollection reads a value to its end, unless it shows itself to be a FeatureCollection:
-// by its type or, since members come in any order, by a Feature among its features.
-func skipUnlessCollection(decoder *jsontext.Decoder) (bool, error) {
-	if decoder.PeekKind() != '{' {
-		return false, decoder.SkipValue()
-	}
-	return searchMembers(decoder, "FeatureCollection", func() (bool, error) {
-		if decoder.PeekKind() != '[' {
-			return false, decoder.SkipValue()
-		}
-		_, err := decoder.ReadToken()
-		if err == nil && decoder.PeekKind() == '{' {
-			var found bool
-			if found, err = searchMembers(decoder, "Feature", nil); found {
-				return true, nil
-			}
-		}
-		for err == nil && decoder.PeekKind() != ']' {
-			err = decoder.SkipValue()
-		}
-		if err == nil {
-			_, err = decoder.ReadToken()
-		}
-		return false, err
-	})
-}
-
-// searchMembers reads an object until it proves to be of a GeoJSON type. A document of the user's
-// own can have such a type too, so a Feature must also have a geometry.
-func searchMembers(decoder *jsontext.Decoder, typeName string, inFeatures func() (bool, error)) (found bool, err error) {
-	hasType, hasContent := false, false
-	_, err = decoder.ReadToken()
-	for err == nil && !found && decoder.PeekKind() != '}' {
-		var key, value jsontext.Value
-		if key, err = decoder.ReadValue(); err != nil {
-			break
-		}
-		switch name := string(key); {
-		case name == `"type"`:
-			value, err = decoder.ReadValue()
-			hasType = strings.EqualFold(string(value), `"`+typeName+`"`)
-		case name == `"features"` && inFeatures != nil:
-			// Go writes a list that is empty as null.
-			if hasContent = decoder.PeekKind() == '[' || decoder.PeekKind() == 'n'; !hasType || !hasContent {
-				found, err = inFeatures()
-			}
-		default:
-			hasContent = hasContent || name == `"geometry"` && inFeatures == nil
-			err = decoder.SkipValue()
-		}
-		found = found || hasType && hasContent
-	}
-	if err == nil && !found {
-		_, err = decoder.ReadToken()
-	}
-	return found, err
 }

@@ -13,7 +13,7 @@ import (
 
 // cli runs command lines in this process.
 type cli struct {
-	// flags go before the arguments of every command line.
+	// flags go before the arguments of every command line, except those that it gives itself.
 	flags []string
 	env   map[string]string
 	stdin string
@@ -28,7 +28,13 @@ func (c cli) run(t *testing.T, args ...string) cliResult {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	getenv := func(name string) string { return c.env[name] }
-	status := run(t.Context(), slices.Concat(c.flags, args), strings.NewReader(c.stdin), &stdout, &stderr, getenv)
+	flags := slices.Clone(c.flags)
+	for _, arg := range args {
+		if at := slices.Index(flags, arg); at >= 0 && strings.HasPrefix(arg, "--") {
+			flags = slices.Delete(flags, at, at+2)
+		}
+	}
+	status := run(t.Context(), slices.Concat(flags, args), strings.NewReader(c.stdin), &stdout, &stderr, getenv)
 	return cliResult{status, stdout.String(), stderr.String()}
 }
 

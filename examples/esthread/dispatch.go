@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,11 +100,14 @@ func skim(table []command, general *pflag.FlagSet, args []string) (words []strin
 		candidate.setup(flags)
 		all.AddFlagSet(flags)
 	}
-	err = all.ParseAll(args, func(flag *pflag.Flag, _ string) error {
+	given := givenValues{}
+	var repeated error
+	err = all.ParseAll(args, func(flag *pflag.Flag, value string) error {
 		help = help || flag.Name == "help"
+		repeated = cmp.Or(repeated, given.add(flag, value))
 		return nil
 	})
-	return all.Args(), help, err
+	return all.Args(), help, cmp.Or(checkValues(all, args), err, repeated)
 }
 
 func find(table []command, words []string) (command, bool) {

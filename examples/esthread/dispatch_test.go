@@ -59,6 +59,19 @@ func TestCommandLines(t *testing.T) {
 		"do --loud":                              {exitUsage, "", "unknown flag: --loud"},
 		"say a -url=u:hunter2@host":              {exitUsage, "", "two dashes"},
 		"say a --tag":                            {exitUsage, "", "needs an argument"},
+		"say a --tag --loud":                     {exitUsage, "", "--tag needs a value, and --loud looks like a flag; give such a value as --tag=VALUE"},
+		"--channel --loud say a":                 {exitUsage, "", "--channel=VALUE"},
+		"say a --tag -h":                         {exitUsage, "", "--tag=VALUE"},
+		"say a --tag --other":                    {exitUsage, "", "--tag=VALUE"},
+		"say a --tag -- b":                       {exitUsage, "", "--tag=VALUE"},
+		"say a --tag --url=u:hunter2@host":       {exitUsage, "", "--url looks like a flag"},
+		"say a --tag=--loud --channel -":         {exitOK, "[a] false --loud -", ""},
+		"say a --tag -1 --channel tag --loud":    {exitOK, "[a] true -1 tag", ""},
+		"say -- --tag --loud":                    {exitOK, "[--tag --loud] false", ""},
+		"say a --tag b --tag=b --loud --loud":    {exitOK, "[a] true b", ""},
+		"say a --loud --loud=false":              {exitUsage, "", "--loud is given twice"},
+		"say a --url u:hunter2@host --url b":     {exitUsage, "", "--url is given twice"},
+		"--indices a say a --indices b":          {exitUsage, "", "join them with a comma"},
 	} {
 		var stdout, stderr bytes.Buffer
 		status := newApp(nil, &stdout, &stderr, noEnvironment).run(t.Context(), table, strings.Fields(line))

@@ -164,7 +164,8 @@ func TestCopiesShapesResetAndMirrorFromTheCommandLine(t *testing.T) {
 	r.gives(0, adapter.Counts{Unchanged: 1}, "reset")
 	r.gives(0, adapter.Counts{Deleted: 1}, "reset", "--all")
 
-	r.flags = append(r.flags, "--channel", "yard", "--mirror")
+	r.flags[slices.Index(r.flags, "fleet")] = "yard"
+	r.flags = append(r.flags, "--mirror")
 	r.put("orphan", `{}`)
 	r.gives(0, adapter.Counts{Created: 1, Deleted: 1}, "refresh")
 	assert.Contains(t, r.run(t, "publish").stderr, "one-way")
@@ -210,4 +211,16 @@ func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
 	r.server.Do(t, http.MethodPost, "/"+r.index+"/_close", "")
 	refused(1, "closed")
 	assert.Equal(t, exported, r.ok(t, "thread", "export"))
+}
+
+func TestAFlagWithoutItsValueRunsNothing(t *testing.T) {
+	r := newSyncRig(t)
+	r.put("1", `{"a":1}`)
+	r.put("2", `{"a":1}`)
+	r.gives(0, adapter.Counts{Created: 2}, "publish", "--item", r.id("1"), "--item", r.id("2"))
+	r.put("1", `{"a":2}`)
+	for _, swallowed := range []string{"--dry-run", "--soft"} {
+		assert.Equal(t, exitUsage, r.run(t, "refresh", "--log", swallowed).status)
+	}
+	assert.Equal(t, `{"a":2}`, r.source("1"))
 }

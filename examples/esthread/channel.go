@@ -16,7 +16,7 @@ import (
 const maxShapesBytes = 16 << 20
 
 // openChannel makes the channel that the general flags describe. It has no transport of its own.
-func (a *app) openChannel(ctx context.Context) (*adapter.Channel, error) {
+func (a *app) openChannel(ctx context.Context, missing ifMissing) (*adapter.Channel, error) {
 	if a.channel == "" {
 		return nil, usagef("no channel was named: give --channel")
 	}
@@ -32,7 +32,7 @@ func (a *app) openChannel(ctx context.Context) (*adapter.Channel, error) {
 		return nil, usageError{err}
 	}
 	a.noteUndeclaredShapes(config.Indices, config.Shapes)
-	store, ledger, err := a.openThread(ctx)
+	store, ledger, err := a.openThread(ctx, missing)
 	if err != nil {
 		return nil, err
 	}

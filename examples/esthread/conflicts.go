@@ -9,7 +9,11 @@ import (
 func setupConflicts(flags *pflag.FlagSet) action {
 	clearing := flags.Bool("clear", false, "forget the conflicts once they are printed")
 	return func(ctx context.Context, a *app, _ []string) error {
-		channel, err := a.openChannel(ctx)
+		if a.channel != "" && a.threadFileIsMissing() {
+			a.messagef("%s does not exist, so there are no conflicts", a.thread)
+			return nil
+		}
+		channel, err := a.openChannel(ctx, takeAsEmpty)
 		if err != nil {
 			return err
 		}

@@ -24,9 +24,20 @@ const connectTimeout = 15 * time.Second
 // is never taken for a path, which errors quote.
 var namesAServer = regexp.MustCompile(`(?i)://|^\s*postgres(ql)?:|password\s*=`)
 
+// ifMissing is what a command does about a --thread file that does not exist.
+type ifMissing int
+
+const (
+	makeFile ifMissing = iota
+	// takeAsEmpty is for a command that changes nothing, and so must leave no file.
+	takeAsEmpty
+	// refuse is for a command that deletes whatever the thread lacks.
+	refuse
+)
+
 // openThread opens --thread. The database is closed when the command ends.
-func (a *app) openThread(ctx context.Context) (*sqlstore.Store, *sqlstore.Ledger, error) {
-	open := a.openSQLite
+func (a *app) openThread(ctx context.Context, missing ifMissing) (*sqlstore.Store, *sqlstore.Ledger, error) {
+	open := func(path string) (*sql.DB, string, error) { return a.openSQLite(path, missing) }
 	if namesAServer.MatchString(a.thread) {
 		open = openPostgres
 	}
@@ -46,15 +57,22 @@ func (a *app) openThread(ctx context.Context) (*sqlstore.Store, *sqlstore.Ledger
 	return store, ledger, nil
 }
 
-func (a *app) openSQLite(path string) (db *sql.DB, name string, err error) {
+func (a *app) openSQLite(path string, missing ifMissing) (db *sql.DB, name string, err error) {
 	if path == "" {
 		return nil, "", usagef("--thread is empty: give a SQLite file or a postgres:// URL")
 	}
 	dsn, err := sqlstore.SQLiteDSN(path)
 	if err != nil {
-		return nil, "", err
+		return nil, "", fmt.Errorf("--thread %s: %w", path, err)
 	}
-	if a.threadFileIsMissing() {
+	switch {
+	case !a.threadFileIsMissing():
+	case missing == refuse:
+		return nil, "", fmt.Errorf("%s does not exist, and with an empty thread this command would delete documents; check --thread and the working directory", path)
+	case missing == takeAsEmpty:
+		a.messagef("%s does not exist: taking the thread as empty", path)
+		dsn = ":memory:"
+	default:
 		a.messagef("%s does not exist: starting an empty thread there", path)
 	}
 	db, err = sql.Open("sqlite", dsn)

@@ -17,7 +17,7 @@ func setupPublish(flags *pflag.FlagSet) action {
 	flags.BoolVar(&options.Overwrite, "overwrite", false, "also undo the edits made to items in the thread")
 	writingFlags(flags, &options.DryRun, &options.AllowMassDelete)
 	fullFlag(flags, &options.Full)
-	return operationAction(flags, "publish", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+	return operationAction(flags, adapter.Publish, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
 		options.Options = shared
 		return channel.Publish(ctx, options)
 	})
@@ -29,7 +29,7 @@ func setupRefresh(flags *pflag.FlagSet) action {
 	flags.BoolVar(&options.Merge, "merge", false, "with --soft, also write into documents that have edits of their own")
 	writingFlags(flags, &options.DryRun, &options.AllowMassDelete)
 	fullFlag(flags, &options.Full)
-	refresh := operationAction(flags, "refresh", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+	refresh := operationAction(flags, adapter.Refresh, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
 		options.Options = shared
 		return channel.Refresh(ctx, options)
 	})
@@ -42,7 +42,7 @@ func setupRefresh(flags *pflag.FlagSet) action {
 }
 
 func setupVerify(flags *pflag.FlagSet) action {
-	return operationAction(flags, "verify", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+	return operationAction(flags, adapter.Verify, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
 		return channel.Verify(ctx, adapter.VerifyOptions{Options: shared})
 	})
 }
@@ -52,7 +52,7 @@ func setupReset(flags *pflag.FlagSet) action {
 	flags.BoolVar(&options.All, "all", false, "remove every subscribed copy, ended or not")
 	writingFlags(flags, &options.DryRun, new(bool))
 	flags.Lookup("allow-mass-delete").Usage = "changes nothing here: a reset has no guard against deleting many"
-	return operationAction(flags, "reset", func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+	return operationAction(flags, adapter.Reset, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
 		options.Options = shared
 		return channel.Reset(ctx, options)
 	})
@@ -67,7 +67,7 @@ func fullFlag(flags *pflag.FlagSet, full *bool) {
 	flags.BoolVar(full, "full", false, "compare everything, and not only what has changed")
 }
 
-func operationAction(flags *pflag.FlagSet, name string, run operation) action {
+func operationAction(flags *pflag.FlagSet, name adapter.Operation, run operation) action {
 	var options adapter.Options
 	logPath := flags.String("log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
 	flags.StringArrayVar(&options.IDs, "item", nil, "limit the run to the item with this `ID`; may be repeated")
@@ -75,20 +75,27 @@ func operationAction(flags *pflag.FlagSet, name string, run operation) action {
 		if options.Transport, err = a.connect(); err != nil {
 			return err
 		}
-		channel, err := a.openChannel(ctx)
+		missing := makeFile
+		switch dryRun, _ := flags.GetBool("dry-run"); {
+		case dryRun || name == adapter.Verify:
+			missing = takeAsEmpty
+		case a.mirror || name == adapter.Reset:
+			missing = refuse
+		}
+		channel, err := a.openChannel(ctx, missing)
 		if err != nil {
 			return err
 		}
 		closeLog := func() error { return nil }
 		if *logPath != "" {
-			if options.Log, closeLog, err = a.openLog(*logPath, name+" of "+a.channel); err != nil {
+			if options.Log, closeLog, err = a.openLog(*logPath, string(name)+" of "+a.channel); err != nil {
 				return err
 			}
 		}
 		var bar *progress
 		options.OnProgress = func(now adapter.Progress) {
 			if bar == nil {
-				bar = new(a.startProgress(name, now.Estimate))
+				bar = new(a.startProgress(string(name), now.Estimate))
 			}
 			bar.show(now.Done)
 		}

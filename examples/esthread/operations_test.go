@@ -224,3 +224,29 @@ func TestAFlagWithoutItsValueRunsNothing(t *testing.T) {
 	}
 	assert.Equal(t, `{"a":2}`, r.source("1"))
 }
+
+func TestAMissingThreadDeletesNothingAndLeavesNoFile(t *testing.T) {
+	r, folder := newSyncRig(t), t.TempDir()
+	r.stdin = `{"id":"x-wing","shapes":["ship"],"owner":"yard","properties":{"crew":1}}`
+	r.ok(t, "thread", "import", "-")
+	r.ok(t, "thread", "subscribe", "x-wing")
+	r.gives(0, adapter.Counts{Created: 1}, "refresh")
+
+	mistyped := filepath.Join(folder, "thraed.db")
+	r.flags[slices.Index(r.flags, "--thread")+1] = mistyped
+	for _, args := range [][]string{{"reset"}, {"reset", "--all"}, {"refresh", "--mirror"}} {
+		result := r.run(t, args...)
+		assert.Equal(t, exitFailed, result.status, args)
+		assert.Contains(t, result.stderr, mistyped+" does not exist")
+	}
+	assert.Contains(t, r.ok(t, "reset", "--dry-run"), "nothing was changed")
+	r.gives(0, adapter.Counts{Deleted: 1}, "refresh", "--mirror", "--dry-run")
+	r.gives(3, adapter.Counts{OnlyInIndex: 1}, "verify", "--mirror")
+	r.put("own", `{}`)
+	r.gives(0, adapter.Counts{Created: 1}, "publish", "--dry-run", "--item", r.id("own"))
+
+	assert.Equal(t, `{"crew":1}`, r.source("x-wing"))
+	left, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}

@@ -107,6 +107,9 @@ func TestThreadPasswordStaysOutOfErrors(t *testing.T) {
 func TestAMistypedThreadIsPointedOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "thraed.db")
 	c := cli{flags: []string{"--thread", path, "--channel", "fleet"}}
-	assert.Equal(t, cliResult{stderr: "esthread: " + path + " does not exist: starting an empty thread there\n"}, c.run(t, "conflicts"))
+	assert.Equal(t, cliResult{stderr: "esthread: " + path + " does not exist, so there are no conflicts\n"}, c.run(t, "conflicts"))
+	assert.NoFileExists(t, path)
+	assert.Equal(t, cliResult{stderr: "esthread: " + path + " does not exist: starting an empty thread there\n"},
+		c.run(t, "thread", "subscribe", "--shape", "ship"))
 	assert.Equal(t, cliResult{}, c.run(t, "conflicts"))
 }

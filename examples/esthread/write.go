@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -16,6 +17,10 @@ import (
 	"github.com/esthread/esthread/mapping/records"
 	"github.com/esthread/esthread/sink"
 )
+
+// writeGrace is how long the writer goes on once reading has been stopped. The server carries out a
+// request that is cut off, so only its reply makes the counts true.
+const writeGrace = 5 * time.Second
 
 type writeFlags struct {
 	index    sink.FeatureIndex
@@ -95,9 +100,12 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 	if err != nil {
 		return usageError{err}
 	}
-	writing, abort := context.WithCancel(ctx)
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	writing, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	report := &writeReport{app: a, abort: abort, ignored: map[string]bool{}}
+	defer context.AfterFunc(reading, func() { time.AfterFunc(writeGrace, abort) })()
+	report := &writeReport{app: a, stopReading: stopReading, ignored: map[string]bool{}}
 	writer, err := client.NewFeatureWriter(writing, sink.FeatureWriterConfig{
 		Indices: []sink.FeatureIndex{f.index}, Projections: proj.Lookup, OnResult: report.result, OnWarning: report.warning,
 	})
@@ -106,7 +114,7 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 	}
 	options.Check = func(feature geo.Feature) error { return writer.Check(sink.FeatureItem{Feature: feature}) }
 
-	err = feedWriter(writing, report, writer, file, options)
+	err = feedWriter(reading, report, writer, file, options)
 	_ = writer.Close(writing) // Each failure has come as a result.
 	if err != nil && f.index.OverwriteIndex && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
 		err = fmt.Errorf("%w; the index is untouched", err)

@@ -15,11 +15,13 @@ import (
 
 // writeReport prints what becomes of a file's records, and counts them.
 type writeReport struct {
-	app   *app
-	abort context.CancelFunc
+	app         *app
+	stopReading context.CancelFunc
 
 	mu     sync.Mutex
 	counts writeCounts
+	// unknown is how many of the failed may have been written.
+	unknown int
 	// outage is the first failure that was not an item's own.
 	outage  error
 	ignored map[string]bool
@@ -53,6 +55,9 @@ func (r *writeReport) record(record records.Record) {
 func (r *writeReport) result(result sink.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if result.MaybeApplied {
+		r.unknown++
+	}
 	switch {
 	case result.Outcome == sink.Updated:
 		r.counts.Updated++
@@ -62,7 +67,7 @@ func (r *writeReport) result(result sink.Result) {
 		// The rest would fail the same way, each batch after all its retries.
 		r.counts.Failed++
 		r.outage = cmp.Or(r.outage, fmt.Errorf("stopped at line %d: %w", result.Tag, result.Err))
-		r.abort()
+		r.stopReading()
 	case errors.Is(result.Err, eserr.ErrConflict):
 		r.counts.Failed++
 		r.app.messagef("line %d: the id %q already exists in %q; --replace replaces it", result.Tag, result.ID, result.Index)
@@ -103,6 +108,9 @@ func (r *writeReport) finish(err error) error {
 		counts.State = "warnings"
 	default:
 		counts.State = "succeeded"
+	}
+	if r.unknown > 0 {
+		r.app.messagef("%d of the %d failed may have been written: they were sent, and the server did not confirm them", r.unknown, counts.Failed)
 	}
 	if r.app.json {
 		printErr := json.NewEncoder(r.app.stdout).Encode(counts)

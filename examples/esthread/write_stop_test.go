@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/internal/faultproxy"
+)
+
+// writeThrough writes 5000 documents, and gives the hook each bulk request with its number and a Ctrl-C.
+func (r writeRig) writeThrough(hook func(call *faultproxy.Call, number int32, interrupt func()), flags ...string) (counts writeCounts, stderr string) {
+	r.Helper()
+	ctx, interrupt := context.WithCancel(r.Context())
+	defer interrupt()
+	var requests atomic.Int32
+	proxy := faultproxy.Start(r.T, r.server.URL(), func(call *faultproxy.Call) {
+		if call.Is(http.MethodPost, "_bulk") {
+			hook(call, requests.Add(1), interrupt)
+		}
+	})
+	var report, messages bytes.Buffer
+	input := strings.NewReader(strings.Repeat("{}\n", 5000))
+	args := append([]string{"write", r.index, "-", "--json", "--url", proxy.URL()}, flags...)
+	require.Equal(r, exitFailed, run(ctx, args, input, &report, &messages, noEnvironment))
+	require.NoError(r, json.Unmarshal(report.Bytes(), &counts))
+	r.server.Do(r.T, http.MethodPost, "/"+r.index+"/_refresh", "")
+	return counts, messages.String()
+}
+
+func TestAnInterruptedWriteCountsWhatWasStored(t *testing.T) {
+	r := newWriteRig(t)
+	counts, stderr := r.writeThrough(func(call *faultproxy.Call, _ int32, interrupt func()) {
+		interrupt()
+		call.Delay(100 * time.Millisecond)
+	})
+	assert.Equal(t, writeCounts{Operation: "write", State: "canceled", Created: len(r.lines(r.index))}, counts)
+	assert.Positive(t, counts.Created)
+	assert.LessOrEqual(t, counts.Created, 2000)
+	assert.Equal(t, "esthread: canceled\n", stderr)
+}
+
+func TestAnInterruptedWriteSaysWhatItCannotKnow(t *testing.T) {
+	r := newWriteRig(t)
+	counts, stderr := r.writeThrough(func(call *faultproxy.Call, _ int32, interrupt func()) {
+		call.Forward()
+		interrupt()
+		call.Hang()
+	})
+	assert.Equal(t, "canceled", counts.State)
+	assert.Zero(t, counts.Created)
+	assert.Contains(t, stderr, fmt.Sprintf("esthread: %d of the %d failed may have been written", len(r.lines(r.index)), counts.Failed))
+}
+
+func TestAnOutageLetsTheOtherRequestsFinish(t *testing.T) {
+	r := newWriteRig(t)
+	counts, stderr := r.writeThrough(func(call *faultproxy.Call, number int32, _ func()) {
+		if number == 2 {
+			call.Answer(http.StatusUnauthorized, `{}`)
+		} else {
+			call.Delay(300 * time.Millisecond)
+		}
+	}, "--workers", "2")
+	assert.Equal(t, "failed", counts.State)
+	assert.Positive(t, counts.Created)
+	assert.Len(t, r.lines(r.index), counts.Created)
+	assert.NotContains(t, stderr, "may have been written")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -32,6 +33,10 @@ type app struct {
 
 	controlIndex, relationsIndex string
 
+	// printing lets one goroutine at a time print a message.
+	printing     sync.Mutex
+	firstFailure sync.Once
+
 	// releases run when the command has returned, last first.
 	releases []func()
 }
@@ -59,10 +64,10 @@ func (a *app) generalFlags() *pflag.FlagSet {
 }
 
 // connect returns a transport to the server, which is closed when the command ends.
-func (a *app) connect() (*connect.Client, error) {
+func (a *app) connect() (transport, error) {
 	address := cmp.Or(a.url, a.getenv("ELASTICSEARCH_URL"))
 	if address == "" {
-		return nil, usagef("no server was named: give --url, or set ELASTICSEARCH_URL")
+		return transport{}, usagef("no server was named: give --url, or set ELASTICSEARCH_URL")
 	}
 	client, err := connect.New(connect.Config{
 		URL:        address,
@@ -73,13 +78,15 @@ func (a *app) connect() (*connect.Client, error) {
 		Compress:   a.compress,
 	})
 	if err != nil {
-		return nil, usageError{err}
+		return transport{}, usageError{err}
 	}
 	a.releases = append(a.releases, client.Close)
-	return client, nil
+	return transport{client, a}, nil
 }
 
 // messagef prints one line to standard error.
 func (a *app) messagef(format string, arguments ...any) {
+	a.printing.Lock()
+	defer a.printing.Unlock()
 	_, _ = fmt.Fprintln(a.stderr, "esthread:", fmt.Sprintf(format, arguments...))
 }

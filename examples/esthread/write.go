@@ -91,12 +91,12 @@ func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options re
 }
 
 func (f *writeFlags) write(ctx context.Context, a *app, file string, options records.ReadOptions) error {
-	transport, err := a.connect()
+	server, err := a.connect()
 	if err != nil {
 		return err
 	}
 	// An existing id is an error even if its document is the same.
-	client, err := sink.NewClient(sink.Config{Transport: transport, ReadBack: sink.ReadBackResent, Workers: f.workers})
+	client, err := sink.NewClient(sink.Config{Transport: server, ReadBack: sink.ReadBackResent, Workers: f.workers})
 	if err != nil {
 		return usageError{err}
 	}

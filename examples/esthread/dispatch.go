@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -40,7 +41,11 @@ func (c command) checkArguments(args []string) error {
 	case len(args) < len(names)-strings.Count(c.args, "["):
 		return usagef("%s needs %s", c.name, strings.Join(names[len(args):], " "))
 	case len(args) > most && most == 0:
-		return usagef("%s takes no arguments", c.name)
+		stray := strconv.Quote(args[0])
+		if all := strings.Join(args, " "); strings.Contains(all, "@") || namesAServer.MatchString(all) {
+			stray = "what may be a URL" // It can hold a password.
+		}
+		return usagef("%s takes no arguments, but got %s; put quotes around a value with spaces, as in --indices 'ships, planets'", c.name, stray)
 	case len(args) > most:
 		return usagef("%s takes only %s, but got %d arguments", c.name, c.args, len(args))
 	}

@@ -33,4 +33,5 @@ func TestVersion(t *testing.T) {
 	printed := cli{}.ok(t, "version")
 	assert.Contains(t, printed, runtime.Version())
 	assert.Equal(t, printed, cli{}.ok(t, "--version"))
+	assert.JSONEq(t, fmt.Sprintf(`{"version":%q,"go":%q}`, strings.Fields(printed)[1], runtime.Version()), cli{}.ok(t, "version", "--json"))
 }

@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter"
 )
+
+const mirrorRule = "a mirror is one-way, and has only the hard refresh and verify"
 
 // operation runs one of a channel's operations with the options that they all share.
 type operation func(context.Context, *adapter.Channel, adapter.Options) (adapter.Report, error)
@@ -36,6 +39,9 @@ func setupRefresh(flags *pflag.FlagSet) action {
 	return func(ctx context.Context, a *app, args []string) error {
 		if options.Merge && !options.Soft {
 			return usagef("--merge goes with --soft")
+		}
+		if options.Soft && a.mirror {
+			return usagef("--soft does not go with --mirror: %s", mirrorRule)
 		}
 		return refresh(ctx, a, args)
 	}
@@ -72,6 +78,12 @@ func operationAction(flags *pflag.FlagSet, name adapter.Operation, run operation
 	logPath := flags.String("log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
 	flags.StringArrayVar(&options.IDs, "item", nil, "limit the run to the item with this `ID`; may be repeated")
 	return func(ctx context.Context, a *app, _ []string) (err error) {
+		switch {
+		case a.mirror && (name == adapter.Publish || name == adapter.Reset):
+			return usagef("%s does not go with --mirror: %s", name, mirrorRule)
+		case slices.Contains(options.IDs, ""):
+			return usagef("--item is empty: give an item's id, or leave it out to run on every item")
+		}
 		if options.Transport, err = a.connect(); err != nil {
 			return err
 		}

@@ -123,7 +123,9 @@ func TestConflictsArePrintedLoggedAndCleared(t *testing.T) {
 	assert.Contains(t, r.ok(t, "conflicts", "--clear"), `"property":"crew","loser":"index","lost":9007199254740993,"kept":3`)
 	assert.Empty(t, r.ok(t, "conflicts"))
 
+	assert.Contains(t, r.ok(t, "verify"), "verify of fleet: succeeded\n")
 	r.put("1", `{"crew":4}`)
+	assert.Contains(t, r.run(t, "verify").stdout, "verify of fleet: succeeded, and found differences\n")
 	page := filepath.Join(t.TempDir(), "Verify.HTML")
 	r.gives(3, adapter.Counts{Different: 1}, "verify", "--log", page)
 	logged, err = os.ReadFile(page)
@@ -150,6 +152,7 @@ func TestFlagsOfTheWritingOperations(t *testing.T) {
 
 	r.server.Do(t, http.MethodPost, "/"+r.index+"/_delete_by_query?q=*:*", "")
 	assert.Contains(t, r.gives(1, adapter.Counts{Failed: 12}, "publish").Error, "--allow-mass-delete")
+	assert.Regexp(t, "^esthread: .*would delete 12 of the 12 .*\n$", r.run(t, "publish").stderr)
 	r.gives(0, adapter.Counts{Deleted: 12}, "publish", "--allow-mass-delete")
 }
 
@@ -249,4 +252,17 @@ func TestAMissingThreadDeletesNothingAndLeavesNoFile(t *testing.T) {
 	left, err := os.ReadDir(folder)
 	require.NoError(t, err)
 	assert.Empty(t, left)
+}
+
+func TestWrongFlagsOfTheOperations(t *testing.T) {
+	for cause, args := range map[string][]string{
+		"publish does not go with --mirror": {"publish", "--mirror"},
+		"reset does not go with --mirror":   {"reset", "--mirror"},
+		"--soft does not go with --mirror":  {"refresh", "--soft", "--mirror"},
+		"--item is empty":                   {"verify", "--item", "a", "--item", ""},
+	} {
+		result := cli{}.run(t, args...)
+		assert.Equal(t, exitUsage, result.status, args)
+		assert.Contains(t, result.stderr, cause)
+	}
 }

@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/eserr"
 )
 
 func jsonLines(to io.Writer) *json.Encoder {
@@ -18,7 +21,12 @@ func jsonLines(to io.Writer) *json.Encoder {
 // printReport prints an operation's messages, and then its counts.
 func (a *app) printReport(report adapter.Report) error {
 	a.printSome("warning", report.Warnings)
-	a.printSome("failed", report.Failures)
+	failures := report.Failures
+	if refusal := eserr.ErrMassDelete.Error(); strings.Contains(report.Error, refusal) {
+		// Each delete that was held back repeats the error that the command ends with.
+		failures = slices.DeleteFunc(slices.Clone(failures), func(failure string) bool { return strings.Contains(failure, refusal) })
+	}
+	a.printSome("failed", failures)
 	if report.Conflicts+report.Links.Conflicts > 0 && !report.DryRun {
 		a.messagef("the losing values are kept: \"esthread conflicts\", with the same --channel and --thread, prints them")
 	}
@@ -29,6 +37,9 @@ func (a *app) printReport(report adapter.Report) error {
 		return jsonLines(a.stdout).Encode(report)
 	}
 	heading := fmt.Sprintf("%s of %s: %s", report.Operation, report.Channel, report.State)
+	if report.HasDifferences() {
+		heading += ", and found differences"
+	}
 	if report.DryRun {
 		heading += " (dry run: nothing was changed)"
 	}

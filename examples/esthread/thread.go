@@ -49,7 +49,7 @@ func setupThreadImport(*pflag.FlagSet) action {
 		}
 		if report.Ownerless > 0 {
 			a.messagef("%d of the new items have no owner, so a channel sees them only by subscription; "+
-				`"owner" or --channel gives them one`, report.Ownerless)
+				`to give them one, import them again with "owner" in each line (--channel owns only items that do not exist yet)`, report.Ownerless)
 		}
 		if a.json {
 			return json.NewEncoder(a.stdout).Encode(report)

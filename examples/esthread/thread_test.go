@@ -113,3 +113,11 @@ func TestAMistypedThreadIsPointedOut(t *testing.T) {
 		c.run(t, "thread", "subscribe", "--shape", "ship"))
 	assert.Equal(t, cliResult{}, c.run(t, "conflicts"))
 }
+
+func TestTheHintAboutOwnersWorks(t *testing.T) {
+	c := cli{flags: []string{"--thread", filepath.Join(t.TempDir(), "thread.db")}, stdin: `{"id":"a"}`}
+	assert.Contains(t, c.run(t, "thread", "import", "-").stderr, `import them again with "owner" in each line`)
+	c.stdin = `{"id":"a","owner":"fleet"}`
+	c.ok(t, "thread", "import", "-")
+	assert.Contains(t, c.ok(t, "thread", "export"), `"owner":"fleet"`)
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/pflag"
@@ -10,11 +11,17 @@ import (
 
 func setupVersion(*pflag.FlagSet) action {
 	return func(_ context.Context, a *app, _ []string) error {
-		version := "(unknown)"
+		built := struct {
+			Version string `json:"version"`
+			Go      string `json:"go"`
+		}{"(unknown)", runtime.Version()}
 		if build, known := debug.ReadBuildInfo(); known {
-			version = build.Main.Version + " " + build.GoVersion
+			built.Version = build.Main.Version
 		}
-		_, err := fmt.Fprintln(a.stdout, "esthread", version)
+		if a.json {
+			return jsonLines(a.stdout).Encode(built)
+		}
+		_, err := fmt.Fprintln(a.stdout, "esthread", built.Version, built.Go)
 		return err
 	}
 }

@@ -4,6 +4,7 @@ package compare
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/mapping"
@@ -28,7 +29,11 @@ type Sides struct {
 	// Fields and ItemProperties are everything that each side holds, in the shape or not.
 	Fields, ItemProperties mapping.Object
 	Properties             []Property
+	Rests                  Rests
 }
+
+// Rests has a digest of all that each side holds outside the shape, or zero where that is nothing.
+type Rests struct{ Document, Item digest.Sum }
 
 // Parse lines up a document's source and an item's properties. Either may be nil.
 func Parse(shape mapping.Shape, source, properties json.RawMessage) (Sides, error) {
@@ -45,6 +50,12 @@ func Parse(shape mapping.Shape, source, properties json.RawMessage) (Sides, erro
 		return Sides{}, err
 	}
 	inItem := shape.ItemProperties(sides.ItemProperties)
+	if len(inDocument) < len(sides.Fields) {
+		sides.Rests.Document = restOf(sides.Fields, shape.DocumentFields(inDocument))
+	}
+	if len(inItem) < len(sides.ItemProperties) {
+		sides.Rests.Item = restOf(sides.ItemProperties, inItem)
+	}
 
 	sides.Properties = make([]Property, len(inDocument), max(len(inDocument), len(inItem)))
 	for i, member := range inDocument {
@@ -63,6 +74,14 @@ func Parse(shape mapping.Shape, source, properties json.RawMessage) (Sides, erro
 		}
 	}
 	return sides, nil
+}
+
+func restOf(all, inShape mapping.Object) digest.Sum {
+	find := finder(inShape)
+	return digest.Value(slices.DeleteFunc(slices.Clone(all), func(member mapping.Member) bool {
+		_, found := find(0, member.Name)
+		return found
+	}).JSON())
 }
 
 // finder locates names in an object. Both sides mostly keep one order, so it tries a guess first.

@@ -89,10 +89,13 @@ func (s *shape) against(base *state.Base, properties []compare.Property) []decid
 }
 
 // baseAfter is the base once a decision has been carried out, and whether the sides then agree throughout.
-func (s *shape) baseAfter(properties []compare.Property, lined []decide.Property, decision decide.Decision) (*state.Base, bool) {
-	base := &state.Base{Declaration: s.declaration, Properties: make([]state.Agreed, 0, len(properties))}
+func (s *shape) baseAfter(sides compare.Sides, lined []decide.Property, decision decide.Decision) (*state.Base, bool) {
+	base := &state.Base{
+		Declaration: s.declaration, Properties: make([]state.Agreed, 0, len(sides.Properties)),
+		DocumentRest: sides.Rests.Document, ItemRest: sides.Rests.Item,
+	}
 	agreed := true
-	for i, property := range properties {
+	for i, property := range sides.Properties {
 		value := lined[i].Base
 		switch written := decision.Verdicts == nil || decision.Verdicts[i].Write; {
 		case lined[i].Agreed(), written && decision.Action.WritesItem():

@@ -120,7 +120,7 @@ func (w *worker) recordOf(p *pair) state.Record {
 		p.settleInto(&record)
 	case p.decision.Verdicts != nil || action == decide.CreateItem || action == decide.CreateDocument:
 		var agreed bool
-		record.Base, agreed = p.shape.baseAfter(p.sides.Properties, p.facts.Properties, p.decision)
+		record.Base, agreed = p.shape.baseAfter(p.sides, p.facts.Properties, p.decision)
 		// A value that the thread altered would pass for an edit, and overwrite the original in silence.
 		record.Marked = record.Marked && !agreed || p.altered
 		repaired := len(p.repairs) == 0 || action == decide.WriteItem

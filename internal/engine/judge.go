@@ -96,6 +96,10 @@ func (w *worker) compare(p *pair) error {
 		Marked:     p.row.Marked || w.markedDocuments[p.locator()],
 		Properties: p.shape.against(p.row.Base, p.sides.Properties),
 	}
+	if base := p.row.Base; base != nil && base.Declaration == p.shape.declaration {
+		p.facts.DocumentRestMoved = p.facts.HasDocument && p.sides.Rests.Document != base.DocumentRest
+		p.facts.ItemRestMoved = p.item() != nil && p.sides.Rests.Item != base.ItemRest
+	}
 	if w.controlled(p) && !p.control.found() && !p.facts.HasBase && !p.facts.HasDocument {
 		p.facts.Marked = false // The control entry comes first, so the marked write never began.
 	}

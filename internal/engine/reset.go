@@ -31,7 +31,7 @@ func (w *worker) resetDecision(p *pair) decide.Decision {
 	}
 	// An edit that was never published would be gone for good, so it is kept as a conflict's is.
 	// Without a base, any value may be one.
-	unpublished := slices.ContainsFunc(p.facts.Properties, func(property decide.Property) bool {
+	unpublished := p.facts.DocumentRestMoved || slices.ContainsFunc(p.facts.Properties, func(property decide.Property) bool {
 		return property.DocumentMoved() && (p.item() == nil || !property.Agreed())
 	})
 	return decide.Decision{Action: decide.DeleteDocument, Conflict: p.facts.Marked || unpublished}

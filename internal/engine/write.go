@@ -118,6 +118,11 @@ func (p *pair) applied(stored mapping.Item) {
 	if altered := p.alteredIn(stored); altered != "" {
 		p.altered, p.unsure = true, fmt.Errorf("the thread did not store %s as it was sent", altered)
 	}
+	if string(stored.Properties) != string(p.newItem.Properties) {
+		// What the host adds outside the shape is no edit. Properties that cannot be read count as altered.
+		sides, _ := compare.Parse(p.shape.Shape, nil, stored.Properties)
+		p.sides.Rests.Item = sides.Rests.Item
+	}
 	p.lookup = thread.Lookup{Status: thread.Found, Item: stored}
 }
 

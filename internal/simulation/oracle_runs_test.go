@@ -132,8 +132,10 @@ func (o *oracle) checkRecord(a *account, r record, after sides, siblingMoved boo
 	case a.missing[r.at.Index] && (a.kind == softRefresh && (r.native || was.base != nil) || was.item == nil && was.base != nil):
 		want.open = true
 	case was.item != nil && want.item == nil:
-		// An edit outside the shape, or to another copy, may count as an edit too.
-		want.open = len(c.homes(a.before, r.itemID)) > 1 || !was.item.equal(a.before.items[r.itemID].values)
+		// An edit outside the shape, or to another copy, counts too. The oracle keeps no base for those.
+		want.open = len(c.homes(a.before, r.itemID)) > 1 || o.itemHadRest[r.at]
+	case was.document != nil && was.item == nil && was.base != nil && a.kind != hardRefresh && a.kind != reset:
+		want.open = want.open || o.hadRest[r.at]
 	}
 	doubted := o.unsure[r.at] || want.open || siblingMoved || a.raced[r.itemID] || a.before.pending(r.at)
 	if doubted {

@@ -31,6 +31,8 @@ type oracle struct {
 
 	// held has every value that a record's side has ever had.
 	held map[heldValue]bool
+	// hadRest and itemHadRest have the records whose document, or item, has ever held a value outside the shape.
+	hadRest, itemHadRest map[mapping.Locator]bool
 	// handled has the documents that a user wrote since a channel last did.
 	handled map[mapping.Locator]bool
 	// marked has the records that a run wrote and then died before its next write to the ledger.
@@ -75,6 +77,7 @@ func newOracle(channels []*channel) *oracle {
 		channels: channels, bases: map[mapping.Locator]agreement{}, unsure: map[mapping.Locator]bool{},
 		linkBases: map[channelLink][]mapping.Locator{}, unsureLinks: map[channelLink]bool{},
 		held: map[heldValue]bool{}, handled: map[mapping.Locator]bool{},
+		hadRest: map[mapping.Locator]bool{}, itemHadRest: map[mapping.Locator]bool{},
 		marked:   map[mapping.Locator]bool{},
 		unlinked: map[channelLink][]mapping.Locator{}, everLinked: map[mapping.Link]bool{}, losses: map[string][]loss{}, tally: tally{},
 	}
@@ -147,6 +150,8 @@ func (o *oracle) remember(c *channel, byUser bool, before, after sides) {
 				o.held[heldValue{at, verify.Thread, property, item[property]}] = true
 			}
 		}
+		o.hadRest[at] = o.hadRest[at] || len(document) < len(after.documents[at])
+		o.itemHadRest[at] = o.itemHadRest[at] || item != nil && len(item) < len(after.items[r.itemID].values)
 		if !before.documents[at].equal(after.documents[at]) {
 			o.handled[at] = byUser
 		}

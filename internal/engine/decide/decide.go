@@ -60,6 +60,9 @@ type Record struct {
 	// Marked says that a write was begun, and that the sides have not been seen to agree since.
 	Marked     bool
 	Properties []Property
+	// DocumentRestMoved and ItemRestMoved say that a side has changed outside the shape. That is never
+	// copied, but it is an edit which a delete would take with it.
+	DocumentRestMoved, ItemRestMoved bool
 }
 
 // Action is what to do with a record.

@@ -10,11 +10,13 @@ func keepInConflict(reason string) Decision {
 
 // DocumentEdited reports whether the document differs from the base.
 func (r Record) DocumentEdited() bool {
-	return slices.ContainsFunc(r.Properties, Property.DocumentMoved)
+	return r.DocumentRestMoved || slices.ContainsFunc(r.Properties, Property.DocumentMoved)
 }
 
 // ItemEdited reports whether the item differs from the base.
-func (r Record) ItemEdited() bool { return slices.ContainsFunc(r.Properties, Property.ItemMoved) }
+func (r Record) ItemEdited() bool {
+	return r.ItemRestMoved || slices.ContainsFunc(r.Properties, Property.ItemMoved)
+}
 
 func (r Rules) documentOnly(record Record) Decision {
 	switch {

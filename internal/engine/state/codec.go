@@ -15,6 +15,7 @@ const (
 	flagBase
 	flagMarked
 	flagDoomed
+	flagRests
 )
 
 func encodeRecord(r Record) []byte {
@@ -22,8 +23,9 @@ func encodeRecord(r Record) []byte {
 	if r.Base != nil {
 		size += 16 * len(r.Base.Properties)
 	}
+	hasRests := r.Base != nil && (r.Base.DocumentRest != 0 || r.Base.ItemRest != 0)
 	var flags byte
-	for bit, set := range [...]bool{r.Own, r.Present, r.Base != nil, r.Marked, r.Doomed} {
+	for bit, set := range [...]bool{r.Own, r.Present, r.Base != nil, r.Marked, r.Doomed, hasRests} {
 		if set {
 			flags |= 1 << bit
 		}
@@ -43,6 +45,9 @@ func encodeRecord(r Record) []byte {
 		for _, agreed := range r.Base.Properties {
 			data = appendSum(appendSum(data, agreed.Key), agreed.Value)
 		}
+	}
+	if hasRests {
+		data = appendSum(appendSum(data, r.Base.DocumentRest), r.Base.ItemRest)
 	}
 	return data
 }
@@ -87,8 +92,11 @@ func decodeRecord(data []byte) (Record, error) {
 		for i := range r.Base.Properties {
 			r.Base.Properties[i] = Agreed{Key: in.sum(), Value: in.sum()}
 		}
+		if flags&flagRests != 0 {
+			r.Base.DocumentRest, r.Base.ItemRest = in.sum(), in.sum()
+		}
 	}
-	if in.short || len(in.rest) > 0 || flags >= flagDoomed<<1 || r.Role > Entry || r.Standing > Aside {
+	if in.short || len(in.rest) > 0 || flags >= flagRests<<1 || r.Role > Entry || r.Standing > Aside {
 		return Record{}, errors.New("it is not a record")
 	}
 	return r, nil

@@ -59,6 +59,8 @@ type Base struct {
 	Declaration digest.Sum
 	// Properties is sorted by key, and leaves out what neither side had.
 	Properties []Agreed
+	// DocumentRest and ItemRest are digests of what each side then held outside the shape, or zero.
+	DocumentRest, ItemRest digest.Sum
 }
 
 // Record is all that the channel knows of one document's identity.

@@ -20,15 +20,15 @@ import (
 var fullRecord = Record{
 	Locator: mapping.Locator{Index: "ships", ID: "x/é"}, Role: Copy, Standing: InSync, ItemID: "x", Shape: "ship", Own: true, Name: 1,
 	Present: true, Place: Place{Index: "ships-2", Generation: 2, Routing: "r"}, Twins: []Place{{Index: "ships-1", Generation: 3}},
-	Base:          &Base{Declaration: 4, Properties: []Agreed{{Key: 5, Value: 6}}},
+	Base:          &Base{Declaration: 4, Properties: []Agreed{{Key: 5, Value: 6}}, DocumentRest: 7, ItemRest: 8},
 	DocumentToken: Token{SeqNo: 300, Term: 1}, ItemToken: "v7", Marked: true, Doomed: true, Run: "run",
 	Link: mapping.Link{Source: "a", Name: "n", Target: "b"},
 }
 
-const fullRecordHex = "01" + "1f0201" + "057368697073" + "04782fc3a9" + "0178" + "0473686970" + "027637" + "0372756e" + "0161" + "016e" + "0162" +
+const fullRecordHex = "01" + "3f0201" + "057368697073" + "04782fc3a9" + "0178" + "0473686970" + "027637" + "0372756e" + "0161" + "016e" + "0162" +
 	"0000000000000001" + "d804" + "02" + "0773686970732d32" + "0000000000000002" + "0172" +
 	"01" + "0773686970732d31" + "0000000000000003" + "00" +
-	"0000000000000004" + "01" + "0000000000000005" + "0000000000000006"
+	"0000000000000004" + "01" + "0000000000000005" + "0000000000000006" + "0000000000000007" + "0000000000000008"
 
 func TestRecordFormat(t *testing.T) {
 	assert.Equal(t, fullRecordHex, hex.EncodeToString(encodeRecord(fullRecord)))

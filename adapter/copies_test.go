@@ -215,7 +215,8 @@ func TestCopiesFollowAShapeToAnotherIndexAndTheOldOnesStay(t *testing.T) {
 	w.shop()
 	moved := w.channel("shop", "@catalogue:@part")
 	w.edit("bolt", `{"a":2}`)
-	moved.refresh().is(counts{Created: 1})
+	moved.refresh().is(counts{Created: 1}).says(w.x(`now go into "@catalogue", and those in "@part" are left`))
+	moved.refresh().is(counts{Unchanged: 1}).quietly()
 	assert.Equal(t, sources{"bolt": `{"a":1,"b":1}`}, w.documents("@part"))
 	moved.reset(adapter.ResetOptions{All: true}).is(counts{Deleted: 2})
 }

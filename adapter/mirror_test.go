@@ -28,7 +28,7 @@ func TestAMirrorMakesItsIndexEqualToTheThread(t *testing.T) {
 	w.put("@search/orphan", `{}`)
 	w.remove("@search/1")
 	w.add("new", "site", `{"n":5}`, "draft")
-	drift := mirror.refresh().is(counts{Updated: 1, Deleted: 2, Created: 1}).says(`shape "draft" are left out`)
+	drift := mirror.refresh().is(counts{Updated: 1, Deleted: 2, Created: 1}).says(`shape "draft" get no document`)
 	assert.Empty(t, drift.FullReason)
 	delete(want, "new")
 	assert.Equal(t, want, w.documents("@*"))

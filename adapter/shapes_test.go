@@ -68,7 +68,7 @@ func TestChangingAShapeErasesNothing(t *testing.T) {
 	w.edit(id, `{"a":1,"c":3}`)
 
 	wider := w.channel("fleet", "@ships:starship")
-	wider.refresh().is(counts{Updated: 1}).quietly()
+	wider.refresh().is(counts{Updated: 1}).says(`the shape "starship" was declared and no longer is`)
 	assert.Equal(t, sources{"1": `{"a":1,"b":1,"c":3}`}, w.documents("@ships"))
 	wider.refresh().is(counts{Skipped: 1})
 	wider.publish().is(counts{Updated: 1}).quietly()

@@ -26,7 +26,7 @@ func (w *worker) pairsOfItems(ctx context.Context, lookups []thread.Lookup) ([]*
 		if problem != nil {
 			failures = append(failures, verify.Entry{Outcome: verify.Failed, ItemID: item.ID, Name: item.Name, Reason: problem.Error()})
 		} else if len(homes) == 0 && w.mirror() {
-			w.warn(ctx, "items of the shape %q are left out: no index is listed for it", item.Shapes[0])
+			w.warn(ctx, "items of the shape %q get no document: no index is listed for it", item.Shapes[0])
 		}
 		for _, home := range homes {
 			p := &pair{lookup: lookup}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -71,9 +70,10 @@ func (w *worker) openLedger(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if channel.Exists() && channel.Value.Mirror != w.mirror() {
-		return fmt.Errorf("%w: channel %q cannot change between mirror and two-way: it was first run as %s",
-			eserr.ErrInvalid, w.Channel, map[bool]string{true: "a mirror", false: "a two-way channel"}[channel.Value.Mirror])
+	if channel.Exists() {
+		if err := w.checkSettings(ctx, channel.Value); err != nil {
+			return err
+		}
 	}
 	if w.writer == nil {
 		return nil
@@ -86,7 +86,7 @@ func (w *worker) openLedger(ctx context.Context) error {
 		return err
 	}
 	tx := w.store.Begin()
-	channel.Set(tx, state.Channel{Mirror: w.mirror()})
+	channel.Set(tx, state.Channel{Mirror: w.mirror(), ControlIndex: w.ControlIndex, RelationsIndex: w.RelationsIndex})
 	return tx.Commit(ctx)
 }
 

@@ -122,6 +122,7 @@ func (w *worker) useForCopies(ctx context.Context, index, shape string) error {
 	if known, used := w.copyIndices[index]; used && known == shape || w.mirror() {
 		return nil
 	}
+	w.warnOfMovedCopies(ctx, index, shape)
 	w.copyIndices[index] = shape
 	if w.writer == nil {
 		return nil

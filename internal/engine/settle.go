@@ -82,6 +82,7 @@ func (w *worker) loadAndJudge(ctx context.Context, pairs []*pair) error {
 		}
 		for _, p := range pairs {
 			w.judge(p)
+			w.warnOfChangedShape(ctx, p)
 		}
 		if pairs = only(pairs, doubtful); len(pairs) == 0 {
 			break

@@ -7,9 +7,11 @@ import (
 	"github.com/esthread/esthread/source"
 )
 
-// Channel is what never changes about a channel. Its version is that of the whole ledger.
+// Channel is the settings that a channel's records depend on. Its version is that of the whole ledger.
 type Channel struct {
-	Mirror bool `json:"mirror"`
+	Mirror         bool   `json:"mirror"`
+	ControlIndex   string `json:"controlIndex"`
+	RelationsIndex string `json:"relationsIndex"`
 }
 
 // Channel returns the channel's own entry.

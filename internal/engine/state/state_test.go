@@ -96,7 +96,7 @@ func TestKeysAndValues(t *testing.T) {
 	links[0].Set(tx, LinkRecord{Link: link, Entries: []string{"e"}, HasBase: true, Marked: true, Doomed: true, Run: "run"})
 	queued[0].Set(tx, "~x")
 	copies.Set(tx, CopyIndex{Index: "ships", Shape: "ship"})
-	channel.Set(tx, Channel{})
+	channel.Set(tx, Channel{ControlIndex: "c", RelationsIndex: "r"})
 	writer.Mark.Set(tx, Mark{Documents: []mapping.Locator{document}, Links: []mapping.Link{link}})
 	require.NoError(t, writer.Commit(ctx, tx))
 	require.NoError(t, store.KeepConflicts(ctx, []Conflict{{
@@ -109,7 +109,7 @@ func TestKeysAndValues(t *testing.T) {
 		linkJSON     = `{"source":"a","name":"n","target":"b"}`
 	)
 	assert.Equal(t, map[string]string{
-		prefix + "channel": "\x01" + `{"mirror":false}`,
+		prefix + "channel": "\x01" + `{"mirror":false,"controlIndex":"c","relationsIndex":"r"}`,
 		prefix + "c/ships": "\x01" + `{"index":"ships","shape":"ship"}`,
 		prefix + "i/#ea7408727172d35976a5cbc01f20e869": "\x01" + `"~x"`,
 		prefix + "k/x/76b19a06c64df13fd1158da9782afeac": "\x01" + `{"item":"x","locator":` + documentJSON +

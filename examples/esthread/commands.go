@@ -4,14 +4,14 @@ package main
 var commands = []command{
 	// The operations.
 	{name: "publish", summary: "Copy documents and their edits into the thread", setup: setupPublish},
-	{name: "refresh", summary: "Copy items and their edits into the indices", setup: setupRefresh},
+	{name: "refresh", summary: "Copy items into the indices; without --soft, this undoes the edits made there", setup: setupRefresh},
 	{name: "verify", summary: "Compare both sides, item by item", setup: setupVerify},
 	{name: "reset", summary: "Remove the copies of ended subscriptions", setup: setupReset},
 	{name: "conflicts", summary: "Print the kept losing values as JSON lines", setup: setupConflicts},
 
 	// The thread.
 	{name: "thread export", summary: "Print every item as a JSON line", setup: setupThreadExport},
-	{name: "thread import", args: "FILE", summary: "Create or replace items, with their links", setup: setupThreadImport},
+	{name: "thread import", args: "FILE", summary: "Create or wholly replace items and their links, from lines as export prints", setup: setupThreadImport},
 	{name: "thread delete", args: "ID...", summary: "Delete items", setup: setupThreadDelete},
 	{name: "thread subscribe", args: "[ID...]", summary: "Subscribe the channel to items or shapes", setup: setupThreadSubscribe},
 	{name: "thread unsubscribe", args: "[ID...]", summary: "End subscriptions of the channel", setup: setupThreadUnsubscribe},

@@ -158,7 +158,10 @@ func flagError(err error) error {
 	return usageError{err}
 }
 
+const helpWidth = 110
+
 const helpFooter = `
+The FILE of write, thread import, --schema and --shapes may be - for standard input.
 Credentials come from ELASTICSEARCH_USERNAME and ELASTICSEARCH_PASSWORD, or ELASTICSEARCH_API_KEY.
 Exit status: 0 succeeded or warnings; 1 partial, failed or canceled; 2 wrong usage; 3 verify found differences.
 `
@@ -166,7 +169,7 @@ Exit status: 0 succeeded or warnings; 1 partial, failed or canceled; 2 wrong usa
 // describe blanks the optional value that pflag shows after every switch, and keeps the columns.
 func describe(flags *pflag.FlagSet) string {
 	const noise = "[=true|false]"
-	return strings.ReplaceAll(flags.FlagUsages(), noise, strings.Repeat(" ", len(noise)))
+	return strings.ReplaceAll(flags.FlagUsagesWrapped(helpWidth), noise, strings.Repeat(" ", len(noise)))
 }
 
 func printOverview(out io.Writer, table []command, general *pflag.FlagSet) error {

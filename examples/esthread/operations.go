@@ -76,7 +76,7 @@ func fullFlag(flags *pflag.FlagSet, full *bool) {
 func operationAction(flags *pflag.FlagSet, name adapter.Operation, run operation) action {
 	var options adapter.Options
 	logPath := flags.String("log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
-	flags.StringArrayVar(&options.IDs, "item", nil, "limit the run to the item with this `ID`; may be repeated")
+	flags.StringArrayVar(&options.IDs, "item", nil, "limit the run to the item with this `ID`, such as es:CHANNEL:INDEX:ID; may be repeated")
 	return func(ctx context.Context, a *app, _ []string) (err error) {
 		switch {
 		case a.mirror && (name == adapter.Publish || name == adapter.Reset):

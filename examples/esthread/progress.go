@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"time"
 
@@ -24,11 +25,17 @@ func (a *app) startProgress(label string, total int64) progress {
 	if !ok || !term.IsTerminal(int(terminal.Fd())) {
 		return progress{}
 	}
+	started := drawProgress(terminal, label, total)
+	a.releases = append(a.releases, started.finish)
+	return started
+}
+
+func drawProgress(screen io.Writer, label string, total int64) progress {
 	if total <= 0 {
 		total = unknownTotal
 	}
-	started := progress{progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(terminal),
+	return progress{progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(screen),
 		progressbar.OptionSetDescription(label),
 		progressbar.OptionShowCount(),
 		progressbar.OptionSetWidth(20),
@@ -36,8 +43,6 @@ func (a *app) startProgress(label string, total int64) progress {
 		progressbar.OptionSetSpinnerChangeInterval(0),
 		progressbar.OptionClearOnFinish(),
 	), total == unknownTotal}
-	a.releases = append(a.releases, started.finish)
-	return started
 }
 
 func (p progress) add(count int64) {

@@ -3,6 +3,8 @@ package adapter_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,10 +16,25 @@ import (
 
 const onlyA = `{"starship":{"properties":{"a":{}}}}`
 
+// twoCopies has the own item "1", with a copy of its property a in @as, and one of b in @bs.
+func (w *world) twoCopies() *channel {
+	w.t.Helper()
+	w.add("1", "shop", `{"a":1,"b":1}`, "A", "B")
+	shop := w.channel("shop", "@as:A, @bs:B", withShapes(w.t, `{"A":{"properties":{"a":{}}},"B":{"properties":{"b":{}}}}`))
+	shop.refresh().is(counts{Created: 2})
+	return shop
+}
+
 func TestDeletingOneCopyKeepsAnEditOfAnotherShape(t *testing.T) {
 	for name, edit := range map[string]func(*world, *channel){
 		"in the thread":     func(w *world, _ *channel) { w.edit("1", `{"a":1,"b":2}`) },
 		"in the other copy": func(w *world, _ *channel) { w.put("@bs/1", `{"b":2}`) },
+		"and published since": func(w *world, shop *channel) {
+			w.edit("1", `{"a":1,"b":2}`)
+			w.put("@as/1", `{"a":1}`)
+			shop.publish().is(counts{Unchanged: 1, Skipped: 1})
+			w.remove("@as/1")
+		},
 		"and refreshed since": func(w *world, shop *channel) {
 			w.edit("1", `{"a":1,"b":2}`)
 			shop.soft().is(counts{Updated: 1, Skipped: 1})
@@ -25,9 +42,7 @@ func TestDeletingOneCopyKeepsAnEditOfAnotherShape(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.add("1", "shop", `{"a":1,"b":1}`, "A", "B")
-			shop := w.channel("shop", "@as:A, @bs:B", withShapes(t, `{"A":{"properties":{"a":{}}},"B":{"properties":{"b":{}}}}`))
-			shop.refresh().is(counts{Created: 2})
+			shop := w.twoCopies()
 			w.remove("@as/1")
 			edit(w, shop)
 
@@ -40,6 +55,40 @@ func TestDeletingOneCopyKeepsAnEditOfAnotherShape(t *testing.T) {
 			assert.Equal(t, sources{"1": `{"b":2}`}, w.documents("@bs"))
 		})
 	}
+}
+
+func TestAnEditOfAnotherCopyHoldsUpADeleteUntilARefresh(t *testing.T) {
+	for _, order := range [][2]string{{"a", "b"}, {"b", "a"}} {
+		for _, full := range []bool{false, true} {
+			for refreshed, want := range map[bool][2]int64{false: {0, 1}, true: {1, 0}} {
+				t.Run(fmt.Sprintf("edit %s, full %t, refreshed %t", order[0], full, refreshed), func(t *testing.T) {
+					w := newWorld(t)
+					shop := w.twoCopies()
+					w.put("@"+order[0]+"s/1", `{"`+order[0]+`":2}`)
+					shop.publish(adapter.PublishOptions{Full: full}).is(counts{Updated: 1, Unchanged: 1})
+					if refreshed {
+						shop.refresh(adapter.RefreshOptions{Soft: true, Full: full}).is(counts{Unchanged: 2})
+					}
+					w.remove("@" + order[1] + "s/1")
+					report := shop.publish()
+					assert.Equal(t, want, [2]int64{report.Deleted, report.Conflicts})
+				})
+			}
+		}
+	}
+}
+
+func TestWhatAPipelineAddsOutsideTheShapeIsNoEdit(t *testing.T) {
+	w := newWorld(t)
+	fleet, id := w.fleet(withShapes(t, onlyA))
+	w.do(http.MethodPut, "/_ingest/pipeline/@stamp", `{"processors":[{"set":{"field":"seen","value":true}}]}`)
+	t.Cleanup(func() { w.do(http.MethodDelete, "/_ingest/pipeline/@stamp", "") })
+	w.do(http.MethodPut, "/@ships/_settings", `{"default_pipeline":"@stamp"}`)
+	w.edit(id, `{"a":2}`)
+	fleet.soft().is(counts{Updated: 1})
+	assert.Contains(t, w.documents("@ships")["1"], `"seen":true`)
+	w.drop(id)
+	fleet.soft().is(counts{Deleted: 1}).quietly()
 }
 
 func TestADeleteYieldsToAnEditOutsideTheShape(t *testing.T) {

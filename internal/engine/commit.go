@@ -125,7 +125,15 @@ func (w *worker) recordOf(p *pair) state.Record {
 		record.Marked = record.Marked && !agreed || p.altered
 		repaired := len(p.repairs) == 0 || action == decide.WriteItem
 		rewritten := action.WritesDocument() && p.index.Rewrites()
-		if agreed && repaired && !rewritten {
+		if rewritten && p.shape.declaration != 0 {
+			record.Base.DocumentRest = decide.Unknown // What a pipeline adds is no edit.
+		}
+		// The edit may be one that another copy has yet to get, which only a refresh brings about.
+		awaitsRefresh := p.facts.ItemRestMoved && p.own && p.role == state.Copy && w.request.Operation == Publish
+		if awaitsRefresh {
+			record.Base.ItemRest = p.row.Base.ItemRest
+		}
+		if agreed && repaired && !rewritten && !awaitsRefresh {
 			p.settleInto(&record)
 		}
 	}

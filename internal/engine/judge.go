@@ -97,7 +97,7 @@ func (w *worker) compare(p *pair) error {
 		Properties: p.shape.against(p.row.Base, p.sides.Properties),
 	}
 	if base := p.row.Base; base != nil && base.Declaration == p.shape.declaration {
-		p.facts.DocumentRestMoved = p.facts.HasDocument && p.sides.Rests.Document != base.DocumentRest
+		p.facts.DocumentRestMoved = p.facts.HasDocument && base.DocumentRest != decide.Unknown && p.sides.Rests.Document != base.DocumentRest
 		p.facts.ItemRestMoved = p.item() != nil && p.sides.Rests.Item != base.ItemRest
 	}
 	if w.controlled(p) && !p.control.found() && !p.facts.HasBase && !p.facts.HasDocument {

@@ -16,7 +16,7 @@ func (w *worker) checkSettings(ctx context.Context, stored state.Channel) error 
 			eserr.ErrInvalid, w.Channel, map[bool]string{true: "a mirror", false: "a two-way channel, not a mirror,"}[stored.Mirror])
 	}
 	moved := func(kind, was, now string) error {
-		return fmt.Errorf("%w: channel %q has entries in the %s index %q, so it cannot use %q: keep the name, as an alias if the index has moved",
+		return fmt.Errorf("%w: channel %q has made entries in the %s index %q, so it cannot use %q: keep the name, as an alias if the index has moved",
 			eserr.ErrInvalid, w.Channel, kind, was, now)
 	}
 	if stored.ControlIndex != w.ControlIndex && len(w.copyIndices) > 0 {

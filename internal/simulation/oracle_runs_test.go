@@ -105,7 +105,8 @@ func (o *oracle) checkRecords(a *account, after sides) {
 	for at := range places {
 		r := c.recordAt(at)
 		document, item := c.pair(a.before, r)
-		if a.kind == publish && (item != nil || r.own) && (o.unsure[at] || (document != nil || o.bases[at] != nil) && (document == nil || o.bases[at].edited(r.shape, document))) {
+		mayRestoreItem := item == nil && document != nil && o.hadRest[at]
+		if a.kind == publish && (item != nil || r.own) && (o.unsure[at] || mayRestoreItem || (document != nil || o.bases[at] != nil) && (document == nil || o.bases[at].edited(r.shape, document))) {
 			movers[r.itemID] = append(movers[r.itemID], at)
 		}
 	}

@@ -237,7 +237,7 @@ func TestAMissingThreadDeletesNothingAndLeavesNoFile(t *testing.T) {
 
 	mistyped := filepath.Join(folder, "thraed.db")
 	r.flags[slices.Index(r.flags, "--thread")+1] = mistyped
-	for _, args := range [][]string{{"reset"}, {"reset", "--all"}, {"refresh", "--mirror"}} {
+	for _, args := range [][]string{{"reset"}, {"reset", "--all"}, {"refresh", "--mirror"}, {"thread", "unsubscribe", "x-wing"}} {
 		result := r.run(t, args...)
 		assert.Equal(t, exitFailed, result.status, args)
 		assert.Contains(t, result.stderr, mistyped+" does not exist")

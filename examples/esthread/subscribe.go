@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -13,7 +14,13 @@ import (
 func setupThreadSubscribe(flags *pflag.FlagSet) action { return subscriptionAction(flags, subscribe) }
 
 func setupThreadUnsubscribe(flags *pflag.FlagSet) action {
-	return subscriptionAction(flags, unsubscribe)
+	act := subscriptionAction(flags, unsubscribe)
+	return func(ctx context.Context, a *app, ids []string) error {
+		if a.channel != "" && a.threadFileIsMissing() {
+			return fmt.Errorf("%s does not exist, so it has no subscription; check --thread and the working directory", a.thread)
+		}
+		return act(ctx, a, ids)
+	}
 }
 
 func subscriptionAction(flags *pflag.FlagSet, change func(context.Context, *app, *sqlstore.Store, []string, []string) error) action {

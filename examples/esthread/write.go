@@ -18,7 +18,7 @@ import (
 	"github.com/esthread/esthread/sink"
 )
 
-// writeGrace is how long the writer goes on once reading has been stopped. The server carries out a
+// writeGrace is how long the writer goes on after Ctrl-C. The server carries out a
 // request that is cut off, so only its reply makes the counts true.
 const writeGrace = 5 * time.Second
 
@@ -104,8 +104,9 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 	defer stopReading()
 	writing, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	defer context.AfterFunc(reading, func() { time.AfterFunc(writeGrace, abort) })()
-	report := &writeReport{app: a, stopReading: stopReading, ignored: map[string]bool{}}
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(writeGrace, abort) })()
+	// An outage has no grace: a later batch that got through would leave a hole in the file's order.
+	report := &writeReport{app: a, stop: func() { stopReading(); abort() }, ignored: map[string]bool{}}
 	writer, err := client.NewFeatureWriter(writing, sink.FeatureWriterConfig{
 		Indices: []sink.FeatureIndex{f.index}, Projections: proj.Lookup, OnResult: report.result, OnWarning: report.warning,
 	})

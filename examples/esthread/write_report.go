@@ -15,8 +15,8 @@ import (
 
 // writeReport prints what becomes of a file's records, and counts them.
 type writeReport struct {
-	app         *app
-	stopReading context.CancelFunc
+	app  *app
+	stop func()
 
 	mu     sync.Mutex
 	counts writeCounts
@@ -67,7 +67,7 @@ func (r *writeReport) result(result sink.Result) {
 		// The rest would fail the same way, each batch after all its retries.
 		r.counts.Failed++
 		r.outage = cmp.Or(r.outage, fmt.Errorf("stopped at line %d: %w", result.Tag, result.Err))
-		r.stopReading()
+		r.stop()
 	case errors.Is(result.Err, eserr.ErrConflict):
 		r.counts.Failed++
 		r.app.messagef("line %d: the id %q already exists in %q; --replace replaces it", result.Tag, result.ID, result.Index)

@@ -18,7 +18,7 @@ import (
 )
 
 // writeThrough writes 5000 documents, and gives the hook each bulk request with its number and a Ctrl-C.
-func (r writeRig) writeThrough(hook func(call *faultproxy.Call, number int32, interrupt func()), flags ...string) (counts writeCounts, stderr string) {
+func (r writeRig) writeThrough(hook func(call *faultproxy.Call, number int32, interrupt func())) (counts writeCounts, stderr string) {
 	r.Helper()
 	ctx, interrupt := context.WithCancel(r.Context())
 	defer interrupt()
@@ -30,7 +30,7 @@ func (r writeRig) writeThrough(hook func(call *faultproxy.Call, number int32, in
 	})
 	var report, messages bytes.Buffer
 	input := strings.NewReader(strings.Repeat("{}\n", 5000))
-	args := append([]string{"write", r.index, "-", "--json", "--url", proxy.URL()}, flags...)
+	args := []string{"write", r.index, "-", "--json", "--url", proxy.URL()}
 	require.Equal(r, exitFailed, run(ctx, args, input, &report, &messages, noEnvironment))
 	require.NoError(r, json.Unmarshal(report.Bytes(), &counts))
 	r.server.Do(r.T, http.MethodPost, "/"+r.index+"/_refresh", "")
@@ -61,17 +61,16 @@ func TestAnInterruptedWriteSaysWhatItCannotKnow(t *testing.T) {
 	assert.Contains(t, stderr, fmt.Sprintf("esthread: %d of the %d failed may have been written", len(r.lines(r.index)), counts.Failed))
 }
 
-func TestAnOutageLetsTheOtherRequestsFinish(t *testing.T) {
+func TestNothingIsWrittenPastTheLineOfAnOutage(t *testing.T) {
 	r := newWriteRig(t)
 	counts, stderr := r.writeThrough(func(call *faultproxy.Call, number int32, _ func()) {
-		if number == 2 {
+		if call.Delay(100 * time.Millisecond); number == 2 {
 			call.Answer(http.StatusUnauthorized, `{}`)
-		} else {
-			call.Delay(300 * time.Millisecond)
 		}
-	}, "--workers", "2")
+	})
 	assert.Equal(t, "failed", counts.State)
-	assert.Positive(t, counts.Created)
-	assert.Len(t, r.lines(r.index), counts.Created)
+	assert.Equal(t, 1000, counts.Created)
+	assert.Len(t, r.lines(r.index), 1000)
+	assert.Contains(t, stderr, "stopped at line 1001")
 	assert.NotContains(t, stderr, "may have been written")
 }

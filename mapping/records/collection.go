@@ -27,7 +27,7 @@ type collection struct {
 }
 
 // collection reads the FeatureCollection that comes next. One that proves to be a document fails as a record.
-func (r *reading) collection(s *scanner, inLines bool) error {
+func (r *reading) collection(s *scanner, followsRecords bool) error {
 	c := collection{reading: r}
 	defer c.waiting.close()
 	line, earlier := s.line, len(r.ignored)
@@ -39,7 +39,7 @@ func (r *reading) collection(s *scanner, inLines bool) error {
 	if err == nil && objection == "" && c.later != nil {
 		err = c.later.elements(c.feature)
 	}
-	if objection == "" && inLines && !c.unpacked && len(r.ignored) > earlier {
+	if objection == "" && followsRecords && !c.unpacked && len(r.ignored) > earlier {
 		objection = "members of its own and no feature" // No record may follow to carry their names.
 	}
 	if err != nil || objection == "" {

@@ -99,3 +99,10 @@ func TestACollectionThatIsCutShortGivesItsWholeFeatures(t *testing.T) {
 	require.ErrorContains(t, err, "the input ends")
 	assert.Equal(t, []string{onGrid, onGrid}, got)
 }
+
+func TestTheMembersOfALastEmptyCollectionAreNotLostInSilence(t *testing.T) {
+	file := object(typed, located, two) + "\n" + object(`"owner":"x"`, typed, `"features":[]`)
+	got, err := summarise(strings.NewReader(file), records.ReadOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{onGrid, onGrid, "!2"}, got)
+}

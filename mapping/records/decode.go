@@ -26,7 +26,7 @@ type content struct {
 var (
 	featureMembers  = []string{"type", "id", "geometry", "properties", "bbox", "crs", "_index", "_routing"}
 	hitMembers      = []string{"_index", "_id", "_routing", "_type", "_score", "fields", "sort"}
-	replyMembers    = []string{"hits", "docs", "took", "timed_out", "aggregations", "_scroll_id", "pit_id"}
+	replyMembers    = []string{"hits", "docs", "responses", "took", "timed_out", "aggregations", "_scroll_id", "pit_id"}
 	geometryMembers = []string{"type", "coordinates", "geometries", "bbox", "crs"}
 )
 
@@ -64,8 +64,16 @@ func otherThan(known []string, members mapping.Object) (others []string) {
 	return others
 }
 
-// isServerReply is true of the saved reply to a search or a multi-get, also where a filter left only its hits.
+// isServerReply is true of the saved reply to a search, a multi-search or a multi-get, also where a filter
+// left only its hits.
 func isServerReply(members mapping.Object) bool {
+	if responses := members.Get("responses"); responses != nil && len(otherThan(replyMembers, members)) == 0 {
+		var replies []json.RawMessage
+		return json.Unmarshal(responses, &replies) == nil && slices.ContainsFunc(replies, func(reply json.RawMessage) bool {
+			inner, _ := mapping.ParseObject(reply)
+			return inner.Get("hits") != nil && isServerReply(inner)
+		})
+	}
 	list := members.Get("docs")
 	if hits := members.Get("hits"); hits != nil {
 		inner, _ := mapping.ParseObject(hits)
@@ -75,10 +83,11 @@ func isServerReply(members mapping.Object) bool {
 	}
 	type hit struct {
 		Source json.RawMessage `json:"_source"`
+		Index  json.RawMessage `json:"_index"`
 	}
 	var hits []hit
 	return list != nil && len(otherThan(replyMembers, members)) == 0 && json.Unmarshal(list, &hits) == nil &&
-		slices.ContainsFunc(hits, func(h hit) bool { return h.Source != nil })
+		slices.ContainsFunc(hits, func(h hit) bool { return h.Source != nil || h.Index != nil })
 }
 
 // isFeature is false of a user's own document that merely has the type "Feature".

@@ -110,12 +110,12 @@ type reading struct {
 func (r *reading) all(input io.Reader) (err error) {
 	s := newScanner(input, 1, 0)
 	// Among JSON lines, an array is a bad line and not a list of records.
-	inLines := false
-	for first := s.skipSpace(); first != endOfInput; first = s.skipSpace() {
+	inLines, begun := false, false
+	for first := s.skipSpace(); first != endOfInput; first, begun = s.skipSpace(), true {
 		if first == '[' && !inLines {
 			err = s.elements(func(element frame) error { return r.emit(element, "") })
 		} else if next, isCollection := s.topLevel(r.bulk.active); isCollection {
-			err = r.collection(s, inLines)
+			err = r.collection(s, begun)
 		} else if next.err == nil || s.failure() == nil {
 			inLines = inLines || first == '{'
 			err = r.emit(next, "")

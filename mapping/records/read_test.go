@@ -173,6 +173,8 @@ func TestASavedReplyIsNoDocument(t *testing.T) {
 		`{"took":3,"timed_out":false,"_shards":{"total":1},"hits":{"total":{"value":40},"hits":[` + hit + `]}}`,
 		`{"took":3,"_shards":{"total":1},"hits":{"hits":[]}}`,
 		`{"hits":{"hits":[` + hit + `]}}`,
+		`{"took":3,"responses":[{"_shards":{"total":1},"hits":{"hits":[` + hit + `]},"status":200}]}`,
+		`{"docs":[{"_index":"ships","_id":"0","found":false}]}`,
 		`{"docs":[{"_index":"ships","_id":"0","found":false},` + hit + `]}`,
 	} {
 		_, err := summarise(strings.NewReader(reply), records.ReadOptions{Strict: true})
@@ -183,7 +185,7 @@ func TestASavedReplyIsNoDocument(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []string{"/" + reply}, got)
 	}
-	for _, own := range []string{`{"hits":12,"took":3}`, `{"hits":{"hits":[1]}}`, `{"docs":[{"title":"x"}]}`, `{"title":"x","docs":[` + hit + `]}`} {
+	for _, own := range []string{`{"responses":[1,{"hits":2}]}`, `{"hits":12,"took":3}`, `{"hits":{"hits":[1]}}`, `{"docs":[{"title":"x"}]}`, `{"title":"x","docs":[` + hit + `]}`} {
 		got, err := summarise(strings.NewReader(own), records.ReadOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, []string{"/" + own}, got)

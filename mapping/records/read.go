@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -152,7 +153,7 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 		content.feature.CRS = cmp.Or(declared, collectionCRS, r.options.CRS)
 	}
 	if record.Err = err; err == nil {
-		record.Feature, record.Ignored, r.ignored = content.feature, append(r.ignored, content.ignored...), nil
+		record.Feature, record.Ignored, r.ignored = content.feature, slices.Concat(r.ignored, content.ignored), nil
 	}
 	return r.each(record)
 }

@@ -188,6 +188,7 @@ linters:
             - {pkg: "github.com/esthread/esthread/internal/dialecttest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/faultproxy", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/pgtest", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/servertest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/sharedtest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/releasetest", desc: it is for tests}
         slow-to-compile:

@@ -15,7 +15,7 @@ import (
 	"github.com/esthread/esthread/internal/testenv"
 )
 
-// Cluster is a test's own OpenSearch cluster on loopback.
+// Cluster is a test's own cluster on loopback.
 type Cluster struct {
 	installed installation
 	folder    string
@@ -27,8 +27,8 @@ type Cluster struct {
 	mu sync.Mutex
 }
 
-// StartCluster starts a cluster that lasts until the test ends. It is always OpenSearch from
-// conda-forge, whether or not there is an ESTHREAD_TEST_URL or Docker.
+// StartCluster starts a cluster that lasts until the test ends. It is the Elasticsearch of
+// ESTHREAD_TEST_ELASTICSEARCH or else OpenSearch, whether or not there is an ESTHREAD_TEST_URL or Docker.
 func StartCluster(t testing.TB, nodes int) *Cluster {
 	t.Helper()
 	if nodes < 1 {
@@ -40,7 +40,7 @@ func StartCluster(t testing.TB, nodes int) *Cluster {
 	if err != nil {
 		t.Fatalf("estest: no cluster: %v", err)
 	}
-	cluster, err := installed.startCluster(ctx, os.Getpid(), "private", nodes)
+	cluster, err := startCluster(ctx, installed, os.Getpid(), "private", nodes)
 	if err != nil {
 		t.Fatalf("estest: %v", err)
 	}
@@ -66,7 +66,7 @@ sleep 2
 rm -rf "$2"`
 
 // startCluster returns a cluster that is ready, and that ends with the process owner at the latest.
-func (i installation) startCluster(ctx context.Context, owner int, label string, size int) (*Cluster, error) {
+func startCluster(ctx context.Context, installed installation, owner int, label string, size int) (*Cluster, error) {
 	cache, err := testenv.CacheFolder()
 	if err != nil {
 		return nil, err
@@ -75,9 +75,9 @@ func (i installation) startCluster(ctx context.Context, owner int, label string,
 	if err != nil {
 		return nil, err
 	}
-	cluster := &Cluster{installed: i, folder: folder}
+	cluster := &Cluster{installed: installed, folder: folder}
 	if err := cluster.start(ctx, owner, size); err != nil {
-		return nil, errors.Join(fmt.Errorf("start OpenSearch %s: %w", i.version, err), cluster.close())
+		return nil, errors.Join(fmt.Errorf("start %s: %w", installed.name(), err), cluster.close())
 	}
 	return cluster, nil
 }
@@ -94,7 +94,7 @@ func (c *Cluster) start(ctx context.Context, owner, size int) error {
 		return err
 	}
 	for number := range size {
-		node, err := c.newNode("node-"+strconv.Itoa(number), ports[number], ports[size+number], ports[size:])
+		node, err := c.newNode(nodeName(number), ports[number], ports[size+number], ports[size:])
 		if err != nil {
 			return err
 		}
@@ -105,6 +105,8 @@ func (c *Cluster) start(ctx context.Context, owner, size int) error {
 	}
 	return c.awaitRunning(ctx)
 }
+
+func nodeName(number int) string { return "node-" + strconv.Itoa(number) }
 
 func (c *Cluster) startKeeper(owner int) error {
 	reader, writer, err := os.Pipe()

@@ -83,7 +83,7 @@ func startContainer(ctx context.Context, shared bool) (*Server, error) {
 		return testcontainers.TerminateContainer(started)
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start %s in Docker (set %s=%s to do without): %w", image(), versionVariable, defaultVersion, err), stop())
+		return nil, errors.Join(fmt.Errorf("start %s in Docker (set %s=8 to do without): %w", image(), elasticsearchVariable, err), stop())
 	}
 	port, err := started.MappedPort(ctx, containerPort)
 	if err != nil {

@@ -3,10 +3,14 @@
 // It takes the first of these that it can have:
 //
 //  1. The server at ESTHREAD_TEST_URL.
-//  2. Elasticsearch in a container, where Docker answers.
-//  3. OpenSearch from conda-forge, installed once by micromamba, mamba or conda.
+//  2. The one that a variable picks: ESTHREAD_TEST_ELASTICSEARCH, set to 9, 8, 7 or an exact version,
+//     or ESTHREAD_TEST_OPENSEARCH, set to 3.5.0 or 2.19.1.
+//  3. Elasticsearch in a container, where Docker answers.
+//  4. OpenSearch 3.5.0.
 //
-// ESTHREAD_TEST_OPENSEARCH, set to 3.5.0 or 2.19.1, passes over Docker and picks that version.
+// Outside Docker a server is installed once, by micromamba, mamba or conda: OpenSearch from
+// conda-forge, and Elasticsearch as the test build that Elastic publishes for Maven, which has few modules.
+//
 // ESTHREAD_TEST_IMAGE names another image of Elasticsearch, and then Docker must answer.
 // ESTHREAD_TEST_CACHE names the folder for the installation. A server that this package starts
 // listens on loopback only, and stops by itself even if its user is killed.
@@ -29,9 +33,10 @@ import (
 )
 
 const (
-	urlVariable     = "ESTHREAD_TEST_URL"
-	versionVariable = "ESTHREAD_TEST_OPENSEARCH"
-	imageVariable   = "ESTHREAD_TEST_IMAGE"
+	urlVariable           = "ESTHREAD_TEST_URL"
+	elasticsearchVariable = "ESTHREAD_TEST_ELASTICSEARCH"
+	openSearchVariable    = "ESTHREAD_TEST_OPENSEARCH"
+	imageVariable         = "ESTHREAD_TEST_IMAGE"
 
 	// setUpLimit has room for a download.
 	setUpLimit = 15 * time.Minute
@@ -58,6 +63,10 @@ var sharedServer = sync.OnceValues(func() (*Server, error) {
 type Options struct {
 	// Logger hears of the slow steps: installing and starting. Nil is silent.
 	Logger *slog.Logger
+	// Secure starts Elasticsearch with TLS and authentication, in the version of
+	// ESTHREAD_TEST_ELASTICSEARCH or else 8, whatever the other variables say. The [Server] acts as a
+	// superuser, who can make roles, users and API keys.
+	Secure bool
 
 	_ [0]func()
 }
@@ -65,13 +74,16 @@ type Options struct {
 // Launch is [Start] for a program that is not a test. The context limits only the start. The server
 // is the caller's alone, and runs until [Server.Close] or the end of the process.
 func Launch(ctx context.Context, options Options) (*Server, error) {
-	return newProvider(options.Logger).server(ctx, false)
+	p := newProvider(options.Logger)
+	p.secure = options.Secure
+	return p.server(ctx, false)
 }
 
 // provider chooses among the ways to a server.
 type provider struct {
 	logger        *slog.Logger
 	dockerAnswers func(context.Context) bool
+	secure        bool
 }
 
 func newProvider(logger *slog.Logger) provider {
@@ -80,8 +92,9 @@ func newProvider(logger *slog.Logger) provider {
 
 func (p provider) server(ctx context.Context, shared bool) (*Server, error) {
 	server, err := p.choose(ctx, shared)
-	if errors.Is(err, testenv.ErrNoInstaller) {
-		return nil, fmt.Errorf("estest: no server: set %s to a running one; or start Docker, with %s unset; or %w", urlVariable, versionVariable, err)
+	if errors.Is(err, testenv.ErrNoInstaller) && !p.secure {
+		return nil, fmt.Errorf("estest: no server: set %s to a running one; or start Docker, with %s and %s unset; or %w",
+			urlVariable, elasticsearchVariable, openSearchVariable, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("estest: %w", err)
@@ -90,14 +103,23 @@ func (p provider) server(ctx context.Context, shared bool) (*Server, error) {
 }
 
 func (p provider) choose(ctx context.Context, shared bool) (*Server, error) {
+	if p.secure {
+		installed, err := installElasticsearch(ctx, cmp.Or(testenv.Setting(elasticsearchVariable), "8"), p.logger)
+		if err != nil {
+			return nil, err
+		}
+		installed.secure = true
+		return p.start(ctx, installed, false)
+	}
 	if address := testenv.Setting(urlVariable); address != "" {
 		return existing(ctx, address)
 	}
-	if testenv.Setting(versionVariable) == "" && p.dockerAnswers(ctx) {
+	picked := testenv.Setting(elasticsearchVariable) != "" || testenv.Setting(openSearchVariable) != ""
+	if !picked && p.dockerAnswers(ctx) {
 		p.logger.InfoContext(ctx, "starting Elasticsearch in Docker", "image", image())
 		return startContainer(ctx, shared)
 	}
-	if testenv.Setting(versionVariable) == "" && testenv.Setting(imageVariable) != "" {
+	if !picked && testenv.Setting(imageVariable) != "" {
 		// OpenSearch in its place would pass for a run on that image.
 		return nil, fmt.Errorf("%s is set, but Docker does not answer", imageVariable)
 	}
@@ -105,11 +127,15 @@ func (p provider) choose(ctx context.Context, shared bool) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.logger.InfoContext(ctx, "starting OpenSearch", "version", installed.version)
+	return p.start(ctx, installed, shared)
+}
+
+func (p provider) start(ctx context.Context, installed installation, shared bool) (*Server, error) {
+	p.logger.InfoContext(ctx, "starting a server", "name", installed.name())
 	if shared {
-		return installed.sharedServer(ctx)
+		return joinRun(ctx, installed)
 	}
-	cluster, err := installed.startCluster(ctx, os.Getpid(), "private", 1)
+	cluster, err := startCluster(ctx, installed, os.Getpid(), "private", 1)
 	if err != nil {
 		return nil, err
 	}

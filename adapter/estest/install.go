@@ -5,45 +5,35 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
+	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/esthread/esthread/internal/testenv"
 )
 
-const defaultVersion = "3.5.0"
+// javaPackage runs every server on offer.
+const javaPackage = "openjdk=21"
 
-// sandboxOption holds the versions on offer, each with the option that its sandbox needs of Java.
-var sandboxOption = map[string]string{
-	"2.19.1": "-Djava.security.manager=allow",
-	"3.5.0":  "-javaagent:agent/opensearch-agent.jar",
+func javaHome(prefix string) string { return filepath.Join(prefix, "lib", "jvm") }
+
+// installation is one version of a server, with its Java.
+type installation interface {
+	// name is the product and its version, as one word.
+	name() string
+	// configure writes a new node's files, given the settings that both products take.
+	configure(node *Node, common settings) error
+	// command runs a node in the foreground.
+	command(node *Node) *exec.Cmd
 }
 
-// installation is a conda environment with OpenSearch and Java.
-type installation struct {
-	version string
-	prefix  string
-}
-
-func (i installation) home() string { return filepath.Join(i.prefix, "libexec", "opensearch") }
-func (i installation) java() string { return filepath.Join(i.prefix, "lib", "jvm", "bin", "java") }
-
-// install returns the chosen version's installation, making it if need be.
+// install returns the installation that the variables pick, making it if need be.
 func install(ctx context.Context, logger *slog.Logger) (installation, error) {
-	version := cmp.Or(testenv.Setting(versionVariable), defaultVersion)
-	if sandboxOption[version] == "" {
-		return installation{}, fmt.Errorf("%s is %q, but must be %s", versionVariable, version,
-			strings.Join(slices.Sorted(maps.Keys(sandboxOption)), " or "))
+	elasticsearchVersion, openSearchVersion := testenv.Setting(elasticsearchVariable), testenv.Setting(openSearchVariable)
+	switch {
+	case elasticsearchVersion != "" && openSearchVersion != "":
+		return nil, fmt.Errorf("both %s and %s are set; unset one", elasticsearchVariable, openSearchVariable)
+	case elasticsearchVersion != "":
+		return installElasticsearch(ctx, elasticsearchVersion, logger)
 	}
-	prefix, err := testenv.Environment{
-		Name:     "opensearch-" + version,
-		Packages: []string{"opensearch=" + version, "openjdk=21"},
-		// The package lacks this folder, and the server does not start without it.
-		Finish: func(prefix string) error {
-			return testenv.MakeReadableFolder(filepath.Join(installation{version, prefix}.home(), "plugins"))
-		},
-	}.Install(ctx, logger)
-	return installation{version, prefix}, err
+	return installOpenSearch(ctx, cmp.Or(openSearchVersion, defaultOpenSearch), logger)
 }

@@ -36,14 +36,20 @@ func TestMain(m *testing.M) {
 	fmt.Println(server.URL())
 }
 
-func useOpenSearch(t *testing.T) {
+// useInstalled passes over a given server and Docker, and returns how the chosen version begins.
+func useInstalled(t *testing.T) string {
 	t.Helper()
 	t.Setenv(urlVariable, "")
-	t.Setenv(versionVariable, cmp.Or(testenv.Setting(versionVariable), defaultVersion))
+	if version := testenv.Setting(elasticsearchVariable); version != "" {
+		return version
+	}
+	version := cmp.Or(testenv.Setting(openSearchVariable), defaultOpenSearch)
+	t.Setenv(openSearchVariable, version)
+	return version
 }
 
 func TestOneServerLastsForARunAndEndsWhenItIsKilled(t *testing.T) {
-	useOpenSearch(t)
+	useInstalled(t)
 	self, err := os.Executable()
 	require.NoError(t, err)
 	// A shell named go, which runs two packages at once, and a third when they have been over for a while.
@@ -76,12 +82,12 @@ func TestOneServerLastsForARunAndEndsWhenItIsKilled(t *testing.T) {
 }
 
 func TestALaunchedServerOutlivesItsContextUntilClosed(t *testing.T) {
-	useOpenSearch(t)
+	version := useInstalled(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	server, err := Launch(ctx, Options{})
 	cancel()
 	require.NoError(t, err)
-	require.Contains(t, string(server.Do(t, http.MethodGet, "/", "")), `"`+testenv.Setting(versionVariable))
+	require.Contains(t, string(server.Do(t, http.MethodGet, "/", "")), `"number" : "`+version)
 
 	require.NoError(t, server.Close())
 	require.NoError(t, server.Close())

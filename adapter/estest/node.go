@@ -89,6 +89,9 @@ rootLogger.level = info
 rootLogger.appenderRef.console.ref = console
 `
 
+// javaOptions favour a quick start over peak speed.
+var javaOptions = []string{"-Xms256m", "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
+
 func (c *Cluster) newNode(name string, httpPort, transportPort int, seedPorts []int) (*Node, error) {
 	server, err := newServer("http://" + onLoopback(httpPort))
 	if err != nil {
@@ -99,32 +102,43 @@ func (c *Cluster) newNode(name string, httpPort, transportPort int, seedPorts []
 	for i, port := range seedPorts {
 		seeds[i] = onLoopback(port)
 	}
-	// JSON is YAML, and quotes the paths.
-	settings, err := json.Marshal(map[string]string{
-		"cluster.name":                          filepath.Base(c.folder),
-		"node.name":                             name,
-		"path.data":                             node.path("data"),
-		"path.logs":                             node.path("logs"),
-		"path.repo":                             node.path("snapshots"),
-		"network.host":                          loopback,
-		"http.port":                             strconv.Itoa(httpPort),
-		"transport.port":                        strconv.Itoa(transportPort),
-		"discovery.seed_hosts":                  strings.Join(seeds, ","),
-		"cluster.initial_cluster_manager_nodes": "node-0",
-		"cluster.max_shards_per_node":           "5000",
+	err = errors.Join(
+		os.MkdirAll(node.path("config"), 0o700),
+		os.MkdirAll(node.path("logs"), 0o700),
+		os.MkdirAll(node.path("tmp"), 0o700),
+		node.writeConfig("log4j2.properties", []byte(logSettings)),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return node, c.installed.configure(node, settings{
+		"cluster.name":                filepath.Base(c.folder),
+		"node.name":                   name,
+		"path.data":                   node.path("data"),
+		"path.logs":                   node.path("logs"),
+		"path.repo":                   node.path("snapshots"),
+		"network.host":                loopback,
+		"http.port":                   strconv.Itoa(httpPort),
+		"transport.port":              strconv.Itoa(transportPort),
+		"discovery.seed_hosts":        strings.Join(seeds, ","),
+		"cluster.max_shards_per_node": "5000",
 		// Neither a nearly full disk nor garbage that awaits collection should fail a test.
 		"cluster.routing.allocation.disk.threshold_enabled": "false",
 		"indices.breaker.total.use_real_memory":             "false",
 	})
-	if err != nil {
-		return nil, err
-	}
-	return node, errors.Join(
-		os.MkdirAll(node.path("config"), 0o700),
-		os.MkdirAll(node.path("tmp"), 0o700),
-		os.WriteFile(node.path("config", "opensearch.yml"), settings, 0o600),
-		os.WriteFile(node.path("config", "log4j2.properties"), []byte(logSettings), 0o600),
-	)
+}
+
+// settings is the content of a server's main file of settings.
+type settings map[string]string
+
+// yaml is JSON, which is YAML and quotes the paths.
+func (s settings) yaml() []byte {
+	text, _ := json.Marshal(s)
+	return text
+}
+
+func (n *Node) writeConfig(name string, content []byte) error {
+	return os.WriteFile(n.path("config", name), content, 0o600)
 }
 
 // nodeScript becomes the command in its arguments, and kills it when standard input ends.
@@ -133,26 +147,13 @@ exec 3<&0
 (read -r _ <&3; kill -s KILL 0) &
 exec "$@" </dev/null 3<&-`
 
-// launch runs Java itself: the server's own script would first start four more virtual machines.
 func (n *Node) launch() error {
-	installed := n.cluster.installed
-	command := script(nodeScript, installed.java(),
-		// These favour a quick start over peak speed.
-		"-Xms256m", "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		sandboxOption[installed.version],
-		"-Djava.awt.headless=true", "-Dfile.encoding=UTF-8", "-Djna.nosys=true", "-Dlog4j2.disable.jmx=true",
-		"-Dio.netty.noUnsafe=true", "-Dio.netty.noKeySetOptimization=true", "-Djava.locale.providers=SPI,CLDR",
-		"-Djava.io.tmpdir="+n.path("tmp"),
-		"-Dopensearch.path.home="+installed.home(),
-		"-Dopensearch.path.conf="+n.path("config"),
-		"-Dopensearch.distribution.type=tar",
-		"-cp", "lib/*", "org.opensearch.bootstrap.OpenSearch")
+	command := n.cluster.installed.command(n)
 	log, err := os.Create(n.logPath())
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	command.Dir = installed.home()
 	command.Stdin, command.Stdout, command.Stderr = n.cluster.lifeline, log, log
 
 	user, err := testenv.ServerUser(n.path())
@@ -161,7 +162,7 @@ func (n *Node) launch() error {
 	}
 	if err := testenv.StartDetached(command, user); err != nil {
 		if user != nil {
-			return fmt.Errorf("%w (OpenSearch refuses root, so the user nobody must be able to read %s)", err, installed.prefix)
+			return fmt.Errorf("%w (the server refuses root, so the user nobody must be able to read %s)", err, command.Dir)
 		}
 		return err
 	}

@@ -30,7 +30,8 @@ func bareMachine(t *testing.T) (provider, string) {
 	cache := filepath.Join(parent, "test-"+rand.Text())
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(cache)) })
 	t.Setenv(urlVariable, "")
-	t.Setenv(versionVariable, "")
+	t.Setenv(openSearchVariable, "")
+	t.Setenv(elasticsearchVariable, "")
 	t.Setenv(imageVariable, "")
 	t.Setenv(testenv.CacheVariable, cache)
 	bare := newProvider(nil)
@@ -72,7 +73,7 @@ func TestSettingsComeBeforeDocker(t *testing.T) {
 		t.Error("Docker was asked")
 		return false
 	}
-	t.Setenv(versionVariable, "3")
+	t.Setenv(openSearchVariable, "3")
 	_, err := bare.server(t.Context(), true)
 	require.ErrorContains(t, err, `is "3", but must be 2.19.1 or 3.5.0`)
 
@@ -95,7 +96,7 @@ func TestSettingsComeBeforeDocker(t *testing.T) {
 
 func TestManyCallersInstallOnce(t *testing.T) {
 	bare, cache := bareMachine(t)
-	t.Setenv(versionVariable, "2.19.1")
+	t.Setenv(openSearchVariable, "2.19.1")
 	calls := fakeInstaller(t, "")
 	abandoned := filepath.Join(cache, "opensearch-2.19.1-1")
 	require.NoError(t, os.MkdirAll(abandoned, 0o755))
@@ -105,7 +106,7 @@ func TestManyCallersInstallOnce(t *testing.T) {
 		group.Go(func() error {
 			installed, err := install(t.Context(), bare.logger)
 			if err == nil {
-				_, err = os.Stat(filepath.Join(installed.home(), "plugins"))
+				_, err = os.Stat(filepath.Join(installed.(openSearch).home(), "plugins"))
 			}
 			return err
 		})
@@ -146,7 +147,7 @@ func TestCancelingAStartLeavesNothing(t *testing.T) {
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = installed.startCluster(ctx, os.Getpid(), "private", 1)
+	_, err = startCluster(ctx, installed, os.Getpid(), "private", 1)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Empty(t, testenv.EntriesBeginning(cache, "run-"))
 }

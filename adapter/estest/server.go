@@ -3,6 +3,7 @@ package estest
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const requestLimit = 5 * time.Minute
 type Server struct {
 	address *url.URL
 	client  *http.Client
+	caFile  string
 	// disposable says that the indices go with the server, which may be down when a test ends.
 	disposable bool
 	// stop is nil unless the server is the caller's to stop.
@@ -32,13 +34,21 @@ func newServer(address string) (*Server, error) {
 	if err != nil {
 		return nil, errors.New("not a URL") // The parser's error would quote a password.
 	}
-	// Without kept connections net/http never resends, and leaves no goroutine for a leak check to find.
-	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true}
-	return &Server{address: parsed, client: &http.Client{Transport: transport}}, nil
+	return &Server{address: parsed, client: newClient(nil)}, nil
 }
 
-// URL is the server's address, without a final slash.
+func newClient(trust *tls.Config) *http.Client {
+	// Without kept connections net/http never resends, and leaves no goroutine for a leak check to find.
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: trust}}
+}
+
+// URL is the server's address, without a final slash. That of a secure server holds a superuser's
+// name and password.
 func (s *Server) URL() string { return s.address.String() }
+
+// CACertFile is the PEM file by which to trust a server that was launched as [Options.Secure]. It is
+// empty for any other.
+func (s *Server) CACertFile() string { return s.caFile }
 
 // Close stops a server that [Launch] started, and deletes its data. It does nothing to any other.
 func (s *Server) Close() error {

@@ -15,20 +15,20 @@ import (
 
 const addressFile = "url"
 
-// sharedServer joins the server of this test run, or starts it. The go command owns it, and so it
+// joinRun joins the server of this test run, or starts it. The go command owns it, and so it
 // outlasts the gaps between packages.
-func (i installation) sharedServer(ctx context.Context) (*Server, error) {
+func joinRun(ctx context.Context, installed installation) (*Server, error) {
 	cache, err := testenv.CacheFolder()
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := testenv.Lock(ctx, "start-"+i.version)
+	unlock, err := testenv.Lock(ctx, "start-"+installed.name())
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 
-	owner, label := testRun(ctx), "shared-"+i.version
+	owner, label := testRun(ctx), "shared-"+installed.name()
 	for _, folder := range testenv.EntriesBeginning(cache, folderPrefix(owner, label)) {
 		if address, err := os.ReadFile(filepath.Join(folder, addressFile)); err == nil {
 			if server, err := existing(ctx, string(address)); err == nil {
@@ -36,7 +36,7 @@ func (i installation) sharedServer(ctx context.Context) (*Server, error) {
 			}
 		}
 	}
-	cluster, err := i.startCluster(ctx, owner, label, 1)
+	cluster, err := startCluster(ctx, installed, owner, label, 1)
 	if err != nil {
 		return nil, err
 	}

@@ -74,11 +74,11 @@ func Lock(ctx context.Context, name string) (unlock func(), err error) {
 
 // Environment is a set of packages from conda-forge.
 type Environment struct {
-	// Name tells it from the others in the cache, and begins no other's name.
+	// Name tells it from the others in the cache. With a hyphen after it, it begins no other's name.
 	Name     string
 	Packages []string
 	// Finish, if set, completes a new installation.
-	Finish func(prefix string) error
+	Finish func(ctx context.Context, prefix string) error
 }
 
 // Install returns the environment's folder, making it if need be.
@@ -103,9 +103,10 @@ func (e Environment) Install(ctx context.Context, logger *slog.Logger) (string, 
 	if err != nil {
 		return "", err
 	}
-	for _, attempt := range EntriesBeginning(cache, e.Name) {
+	for _, attempt := range EntriesBeginning(cache, e.Name+"-") {
 		_ = os.RemoveAll(attempt)
 	}
+	_ = os.Remove(link) // Its folder has been deleted.
 	logger.InfoContext(ctx, "installing a server, once", "name", e.Name, "folder", cache)
 	prefix := fmt.Sprintf("%s-%d", link, time.Now().UnixNano())
 	if err := e.create(ctx, installer, prefix); err != nil {
@@ -136,18 +137,21 @@ func findInstaller() (string, error) {
 }
 
 func (e Environment) create(ctx context.Context, installer, prefix string) error {
-	command := exec.CommandContext(ctx, "/bin/sh", append([]string{
-		"-c", `umask 022 && exec "$@"`, "sh",
-		installer, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
-	}, e.Packages...)...)
-	command.WaitDelay = time.Second
-	if output, err := command.CombinedOutput(); err != nil {
+	arguments := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	if output, err := Installer(ctx, installer, append(arguments, e.Packages...)...).CombinedOutput(); err != nil {
 		return fmt.Errorf("install %s with %s: %w\n%s", e.Name, installer, cmp.Or(ctx.Err(), err), Tail(output))
 	}
 	if e.Finish == nil {
 		return nil
 	}
-	return e.Finish(prefix)
+	return e.Finish(ctx, prefix)
+}
+
+// Installer is a command whose files any user can read, because the server can be another user.
+func Installer(ctx context.Context, program string, arguments ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `umask 022 && exec "$@"`, "sh", program}, arguments...)...)
+	command.WaitDelay = time.Second
+	return command
 }
 
 // Tail is as much of a program's output as an error should quote.

@@ -39,6 +39,9 @@ func (r *partitionRead) account(page hits.Page) (Page, error) {
 		if err != nil {
 			return Page{}, err
 		}
+		if r.partition.Vectors {
+			doc.Source = hits.WithoutInference(doc.Source)
+		}
 		if fresh {
 			result.Hits = append(result.Hits, Hit{
 				Index: doc.Index, ID: doc.ID, Routing: doc.Routing, Source: doc.Source,

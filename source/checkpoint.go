@@ -1,9 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strconv"
 
@@ -80,12 +82,13 @@ func (r *Reader) Checkpoint(ctx context.Context, name string) (_ Checkpoint, err
 		return Checkpoint{}, err
 	}
 	// The refresh comes after the marks, and helps a full read too.
-	if err := r.refresh(ctx, target); errors.Is(err, eserr.ErrForbidden) {
-		if c.Unavailable == "" {
-			c.Indices, c.Unavailable = nil, "the user may not refresh the index (privilege maintenance)"
+	for _, part := range target.Spelled() {
+		switch err := r.refresh(ctx, part); {
+		case errors.Is(err, eserr.ErrForbidden):
+			c.Indices, c.Unavailable = nil, cmp.Or(c.Unavailable, "the user may not refresh the index (privilege maintenance)")
+		case err != nil:
+			return Checkpoint{}, err
 		}
-	} else if err != nil {
-		return Checkpoint{}, err
 	}
 	return Checkpoint{c}, nil
 }
@@ -130,9 +133,9 @@ func (s statsReply) mark(index string, shard int) (shardMark, bool) {
 	return shardMark{}, false
 }
 
-func (r *Reader) marks(ctx context.Context, target catalog.Target) ([]indexMark, error) {
+func (r *Reader) stats(ctx context.Context, target catalog.Target) (statsReply, error) {
 	operation := fmt.Sprintf("take a checkpoint of %q", target.Name)
-	stats, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
+	return wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
 		return esapi.IndicesStatsRequest{Index: wire.Names(target.Name), Metric: []string{"docs"}, Level: "shards"}
 	}, func(stats statsReply) error {
 		for _, index := range target.Indices {
@@ -147,8 +150,17 @@ func (r *Reader) marks(ctx context.Context, target catalog.Target) ([]indexMark,
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
+}
+
+func (r *Reader) marks(ctx context.Context, target catalog.Target) ([]indexMark, error) {
+	var stats statsReply
+	for _, part := range target.Spelled() {
+		more, err := r.stats(ctx, part)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(more.Indices, stats.Indices)
+		stats = more
 	}
 	marks := make([]indexMark, len(target.Indices))
 	for i, index := range target.Indices {

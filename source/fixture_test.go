@@ -16,6 +16,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/source"
 )
 
@@ -209,7 +210,7 @@ func (f *fixture) expire(c *faultproxy.Call) {
 }
 
 func (f *fixture) openSearch() bool {
-	return strings.Contains(string(f.do("GET", "/", "")), "opensearch")
+	return servertest.Of(f.t, f.server).OpenSearch
 }
 
 func rewrite(c *faultproxy.Call, old, replacement string) {

@@ -150,6 +150,10 @@ func appendFields(fields []Field, prefix string, mapped map[string]mappedField, 
 }
 
 func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
+	// The list is refused where the mappings would leave out an index in silence.
+	if _, err := catalog.List(ctx, r.client, name); err != nil {
+		return nil, 0, err
+	}
 	type index struct {
 		Mappings struct {
 			Properties map[string]mappedField `json:"properties"`

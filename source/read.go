@@ -231,6 +231,9 @@ func contextLost(err error) bool {
 	if ok && refusal.Type == "illegal_state_exception" {
 		return strings.Contains(refusal.Reason, "node")
 	}
+	if ok && strings.Contains(refusal.Reason, "Search rejected due to missing shards") {
+		return true // Elasticsearch says so of a point in time, though the shard has another copy.
+	}
 	return ok && slices.Contains([]string{
 		"search_context_missing_exception", "search_context_missing_nodes_exception", "no_shard_available_action_exception",
 		"node_not_connected_exception", "node_disconnected_exception", "node_closed_exception",

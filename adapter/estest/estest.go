@@ -104,12 +104,7 @@ func (p provider) server(ctx context.Context, shared bool) (*Server, error) {
 
 func (p provider) choose(ctx context.Context, shared bool) (*Server, error) {
 	if p.secure {
-		installed, err := installElasticsearch(ctx, cmp.Or(testenv.Setting(elasticsearchVariable), "8"), p.logger)
-		if err != nil {
-			return nil, err
-		}
-		installed.secure = true
-		return p.start(ctx, installed, false)
+		return p.startSecure(ctx)
 	}
 	if address := testenv.Setting(urlVariable); address != "" {
 		return existing(ctx, address)
@@ -150,7 +145,8 @@ func existing(ctx context.Context, address string) (*Server, error) {
 	}
 	server, err := newServer(address)
 	if err == nil {
-		_, err = server.send(ctx, http.MethodGet, "/", "")
+		// Not "/", which Elastic's test build lacks.
+		_, err = server.send(ctx, http.MethodGet, "/_resolve/index/estest-none*", "")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the server at %s: %w", urlVariable, err)

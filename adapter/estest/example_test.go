@@ -19,7 +19,7 @@ func ExampleLaunch() {
 	}
 	defer server.Close()
 
-	response, err := esapi.PingRequest{}.Do(ctx, server)
+	response, err := esapi.ClusterHealthRequest{}.Do(ctx, server)
 	if err != nil {
 		fmt.Println(err)
 		return

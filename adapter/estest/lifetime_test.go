@@ -87,7 +87,7 @@ func TestALaunchedServerOutlivesItsContextUntilClosed(t *testing.T) {
 	server, err := Launch(ctx, Options{})
 	cancel()
 	require.NoError(t, err)
-	require.Contains(t, string(server.Do(t, http.MethodGet, "/", "")), `"number" : "`+version)
+	require.Contains(t, string(server.Do(t, http.MethodGet, "/_nodes?filter_path=nodes.*.version", "")), `"version":"`+version)
 
 	require.NoError(t, server.Close())
 	require.NoError(t, server.Close())

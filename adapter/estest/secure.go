@@ -1,6 +1,8 @@
 package estest
 
 import (
+	"cmp"
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -12,10 +14,13 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/esthread/esthread/internal/testenv"
 )
 
 const (
@@ -23,6 +28,22 @@ const (
 	certificateFile = "certificate.pem"
 	keyFile         = "key.pem"
 )
+
+func (p provider) startSecure(ctx context.Context) (*Server, error) {
+	installed, err := installElasticsearch(ctx, cmp.Or(testenv.Setting(elasticsearchVariable), "8"), p.logger)
+	if err != nil {
+		return nil, err
+	}
+	installed.secure = true
+	server, err := p.start(ctx, installed, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := server.createSecurityIndex(ctx); err != nil {
+		return nil, errors.Join(err, server.Close())
+	}
+	return server, nil
+}
 
 // secure turns on TLS and authentication for a new node of Elasticsearch, and makes its Server a superuser.
 func secure(node *Node, into settings) error {
@@ -49,8 +70,20 @@ func secure(node *Node, into settings) error {
 		node.writeConfig(certificateFile, certificate),
 		node.writeConfig(keyFile, key),
 		node.writeConfig("users", fmt.Appendf(nil, "%s:%s\n", superuser, hash)),
-		node.writeConfig("users_roles", fmt.Appendf(nil, "superuser:%s\n", superuser)),
+		node.writeConfig("users_roles", fmt.Appendf(nil, "superuser:%s\n%[1]s:%[1]s\n", superuser)),
+		node.writeConfig("roles.yml", fmt.Appendf(nil, `{%q:%s}`, superuser, systemIndicesRole)),
 	)
+}
+
+// systemIndicesRole adds what the built-in superuser lacks for [Server.createSecurityIndex].
+const systemIndicesRole = `{"indices":[{"names":["*"],"privileges":["all"],"allow_restricted_indices":true}]}`
+
+// createSecurityIndex gives roles, users and API keys their index. The server cannot make it, as its
+// definition has an analyzer from a module that the test build lacks. It does add the mapping.
+func (s *Server) createSecurityIndex(ctx context.Context) error {
+	_, err := s.send(ctx, http.MethodPut, "/.estest-security", `{"aliases":{".security":{}},"settings":{
+		"index.format":6,"index.hidden":true,"number_of_replicas":0,"analysis":{"analyzer":{"email":{"tokenizer":"standard"}}}}}`)
+	return err
 }
 
 // selfSigned gives a certificate for loopback and its key, both as PEM.

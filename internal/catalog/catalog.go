@@ -63,8 +63,11 @@ type Index struct {
 	SourceFiltered bool
 	// SourceSynthetic says that _source is rebuilt from the indexed values.
 	SourceSynthetic bool
-	// VectorsExcluded says that _source lacks its vector fields unless they are asked for.
+	// VectorsExcluded says that _source can lack vector fields unless they are asked for. It holds
+	// whatever the mapping says, since any write of a long list of numbers adds such a field.
 	VectorsExcluded bool
+	// HasVectors says that the mapping has a vector field.
+	HasVectors bool
 }
 
 // Resolve looks up an index, alias, data stream or pattern. One that matches no index is
@@ -125,7 +128,3 @@ func CheckName(name string) error {
 func lookUp(name string) string { return fmt.Sprintf("look up %q", name) }
 
 func isPattern(name string) bool { return name == "_all" || strings.ContainsAny(name, "*,<") }
-
-func isVector(fieldType string) bool {
-	return fieldType == "dense_vector" || fieldType == "sparse_vector" || fieldType == "rank_vectors"
-}

@@ -55,34 +55,17 @@ func StreamOf(index string) string {
 }
 
 func fromSearches(ctx context.Context, client *wire.Client, server wire.Server, name string) (Target, error) {
-	fields := "*"
-	if server.OpenSearch {
-		fields = "_id" // It never leaves vectors out, so their types are of no interest.
-	}
-	caps, err := FieldCaps(ctx, client, name, fields)
+	caps, err := FieldCaps(ctx, client, name, "_id")
 	if err != nil {
 		return Target{}, err
 	}
 	// The list can leave out an index that is closed or has no shard available, which a search reports.
-	if _, err := probe(ctx, client, name, `{"size":0,"track_total_hits":false}`); err != nil {
+	if _, err := probe(ctx, client, name, noHits); err != nil {
 		return Target{}, err
-	}
-	vectors := false
-	for _, types := range caps.Fields {
-		for fieldType := range types {
-			vectors = vectors || isVector(fieldType)
-		}
-	}
-	if vectors {
-		// A server that does not know the option does not leave vectors out.
-		_, err := probe(ctx, client, name, `{"size":0,"track_total_hits":false,"_source":{"exclude_vectors":false}}`)
-		if vectors = err == nil; err != nil && !errors.Is(err, eserr.ErrInvalid) {
-			return Target{}, err
-		}
 	}
 	target := Target{Name: name, Kind: KindAlias, Limited: true}
 	for _, indexName := range caps.Indices {
-		index := Index{Name: indexName, DataStream: StreamOf(indexName), VectorsExcluded: vectors}
+		index := Index{Name: indexName, DataStream: StreamOf(indexName), VectorsExcluded: server.HidesVectors}
 		switch {
 		case indexName == name:
 			target.Kind = KindIndex
@@ -119,7 +102,7 @@ func (index *Index) probeShards(ctx context.Context, client *wire.Client) error 
 		`{"size":1,"track_total_hits":false,"_source":false,"seq_no_primary_term":true,"sort":[{"_seq_no":{"unmapped_type":"long"}}]}`)
 	if errors.Is(err, eserr.ErrInvalid) {
 		index.NoSeqNo = true
-		reply, err = probe(ctx, client, index.Name, `{"size":0,"track_total_hits":false}`)
+		reply, err = probe(ctx, client, index.Name, noHits)
 	}
 	for _, hit := range reply.Hits.Hits {
 		index.NoSeqNo = hit.SeqNo == nil || *hit.SeqNo < 0
@@ -127,6 +110,8 @@ func (index *Index) probeShards(ctx context.Context, client *wire.Client) error 
 	index.Shards = reply.Shards.Total
 	return err
 }
+
+const noHits = `{"size":0,"track_total_hits":false}`
 
 type probeReply struct {
 	Shards wire.Shards `json:"_shards"`

@@ -35,13 +35,21 @@ type Listing struct {
 	} `json:"data_streams"`
 }
 
-// List gives the indices, aliases and data streams that an expression matches.
+// List gives the indices, aliases and data streams that an expression matches. It is
+// [eserr.ErrForbidden] if the user may search more than the list would show.
 func List(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
-	return wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
+	listing, err := wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
 		return esapi.IndicesResolveIndexRequest{Name: wire.Names(expression), ExpandWildcards: openAndClosed}
 	}, func(reply Listing) error {
 		return wire.Expect(lookUp(expression), "list of indices", reply.Indices != nil)
 	})
+	if err == nil {
+		err = requireWholeView(ctx, client, expression, listing.paths())
+	}
+	if err != nil {
+		return Listing{}, err
+	}
+	return listing, nil
 }
 
 // describesAnIndex checks a reply that is keyed by index. Only a pattern can match none and not be refused.
@@ -78,7 +86,7 @@ type field struct {
 
 func hasVector(fields map[string]field) bool {
 	for _, f := range fields {
-		if isVector(f.Type) || hasVector(f.Properties) {
+		if f.Type == "dense_vector" || f.Type == "sparse_vector" || f.Type == "rank_vectors" || hasVector(f.Properties) {
 			return true
 		}
 	}
@@ -211,7 +219,8 @@ func (m metadata) index(name string, server wire.Server) Index {
 		SourceDisabled:  mode == "disabled" || source.Enabled != nil && !*source.Enabled,
 		SourceFiltered:  len(source.Includes)+len(source.Excludes) > 0,
 		SourceSynthetic: mode == "synthetic" || s.DerivedSource == "true" || mode == "" && (s.Mode == "logsdb" || s.Mode == "time_series"),
-		VectorsExcluded: hasVector(m.Mappings.Properties) && (s.ExcludeVectors == "true" || server.Serverless && s.ExcludeVectors == ""),
+		VectorsExcluded: server.HidesVectors && s.ExcludeVectors != "false",
+		HasVectors:      hasVector(m.Mappings.Properties),
 	}
 	if !server.Serverless {
 		index.Shards, _ = strconv.Atoi(s.Shards)
@@ -225,11 +234,12 @@ type indexSettings struct {
 }
 
 // addDefaults fills in the settings whose default depends on an index's mode and age. All defaults
-// together are some 10 KB an index, so these few are asked for apart, and only where they can matter.
+// together are some 10 KB an index, so the reply is filtered. Asked for by name they would be wrong:
+// before 9.1.8 and 9.2.2 the server derives them from the named settings alone.
 func addDefaults(ctx context.Context, client *wire.Client, name string, all map[string]metadata) error {
 	needed := false
 	for _, meta := range all {
-		needed = needed || meta.Settings.Mode != "" && meta.Settings.Mode != "standard" || hasVector(meta.Mappings.Properties)
+		needed = needed || meta.Settings.Mode != "" && meta.Settings.Mode != "standard"
 	}
 	if !needed {
 		return nil
@@ -237,13 +247,12 @@ func addDefaults(ctx context.Context, client *wire.Client, name string, all map[
 	reply, err := wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
 		return esapi.IndicesGetSettingsRequest{
 			Index:           wire.Names(name),
-			Name:            []string{"index.disable_sequence_numbers", "index.mapping.source.mode", "index.mapping.exclude_source_vectors"},
+			FilterPath:      []string{"*.settings", "*.defaults.*sequence_numbers", "*.defaults.*source*mode"},
 			ExpandWildcards: openAndClosed,
 			FlatSettings:    new(true),
 			IncludeDefaults: new(true),
 		}
 	}, func(reply map[string]indexSettings) error {
-		// With defaults asked for, an index is named even if it has none of these.
 		return wire.Expect(lookUp(name), "index", len(reply) > 0)
 	})
 	if err != nil {

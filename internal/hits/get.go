@@ -23,7 +23,7 @@ type Ref struct {
 	Index, ID, Routing string
 	// NoSource asks only whether the document exists, and for its version.
 	NoSource bool
-	// Vectors asks for the vector fields too. Set it only for an index that leaves them out.
+	// Vectors asks for the vector fields too. Set it only for an index that can leave them out.
 	Vectors bool
 }
 
@@ -102,7 +102,7 @@ func (g getter) send(ctx context.Context, pending []int) error {
 	request := wire.Raw{Method: http.MethodPost, Path: "/_mget", Body: g.body(pending)}
 	if slices.ContainsFunc(pending, func(i int) bool { return g.refs[i].Vectors && !g.refs[i].NoSource }) {
 		// Unlike a search, a multi-get refuses exclude_vectors in its body.
-		request.Query = url.Values{"_source_exclude_vectors": {"false"}}
+		request.Query = url.Values{wire.VectorsParameter: {"false"}}
 	}
 	reply, err := g.client.Send(ctx, getOperation, request, nil)
 	if err != nil {
@@ -145,6 +145,9 @@ func (g getter) record(i int, e entry) error {
 	case e.found && e.Source == nil && !g.refs[i].NoSource:
 		g.fail(i, NoSource(e.Doc))
 	default:
+		if g.refs[i].Vectors {
+			e.Source = WithoutInference(e.Source)
+		}
 		g.results[i] = Result{Doc: e.Doc, Found: e.found}
 	}
 	return nil

@@ -3,9 +3,9 @@ package servertest
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -17,23 +17,33 @@ type Server interface {
 	Do(t testing.TB, method, path, body string) []byte
 }
 
-// Build is a server's product and version.
+// Build is a server's product, version and modules.
 type Build struct {
 	OpenSearch   bool
 	Major, Minor int
+	modules      []string
 }
 
 // Of asks a server what it is.
-func Of(t testing.TB, server Server) Build {
+func Of(t testing.TB, server Server) (build Build) {
 	t.Helper()
-	var info struct {
-		Version struct{ Number, Distribution string }
+	var reply struct {
+		Nodes map[string]struct {
+			Version string
+			Modules []struct{ Name, Classname string }
+		}
 	}
-	require.NoError(t, json.Unmarshal(server.Do(t, http.MethodGet, "/", ""), &info))
-	parts := strings.Split(info.Version.Number, ".")
-	major, _ := strconv.Atoi(parts[0])
-	minor, _ := strconv.Atoi(parts[1])
-	return Build{OpenSearch: info.Version.Distribution == "opensearch", Major: major, Minor: minor}
+	require.NoError(t, json.Unmarshal(server.Do(t, http.MethodGet, "/_nodes/_local/plugins", ""), &reply))
+	require.Len(t, reply.Nodes, 1)
+	for _, node := range reply.Nodes {
+		_, err := fmt.Sscanf(node.Version, "%d.%d", &build.Major, &build.Minor)
+		require.NoError(t, err)
+		for _, module := range node.Modules {
+			build.modules = append(build.modules, module.Name)
+			build.OpenSearch = build.OpenSearch || strings.HasPrefix(module.Classname, "org.opensearch.")
+		}
+	}
+	return build
 }
 
 // ElasticsearchFrom reports whether the build is Elasticsearch in that version or a later one.
@@ -53,20 +63,8 @@ func NeedElasticsearch(t testing.TB, server Server, major, minor int) {
 // have the like of each, so that what is left out on Elastic's test build cannot be left out there too.
 func HasModule(t testing.TB, server Server, module string) bool {
 	t.Helper()
-	if Of(t, server).OpenSearch {
-		return true
-	}
-	type named struct{ Name string }
-	var reply struct {
-		Nodes map[string]struct{ Modules []named }
-	}
-	require.NoError(t, json.Unmarshal(server.Do(t, http.MethodGet, "/_nodes/_local/plugins", ""), &reply))
-	for _, node := range reply.Nodes {
-		if slices.Contains(node.Modules, named{module}) {
-			return true
-		}
-	}
-	return false
+	build := Of(t, server)
+	return build.OpenSearch || slices.Contains(build.modules, module)
 }
 
 // NeedModule skips a test where [HasModule] says no.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -96,6 +97,13 @@ func Names(names ...string) []string {
 		escaped[i] = url.PathEscape(name)
 	}
 	return escaped
+}
+
+// FitsPath reports whether a list of names leaves room in a request's first line, of which the servers
+// take 4096 bytes.
+func FitsPath(names ...string) bool {
+	const room = 3000
+	return len(url.PathEscape(strings.Join(names, ","))) <= room
 }
 
 // Raw is a request for an endpoint that esapi lacks.

@@ -26,8 +26,15 @@ func transportFailure(ctx context.Context, operation string, err error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s: %w", operation, ctx.Err())
 	}
+	if strings.Contains(err.Error(), failedProductCheck) {
+		err = fmt.Errorf("%w: %w (go-elasticsearch's client refuses OpenSearch: pass its field Transport instead)", eserr.ErrInvalid, err)
+	}
 	return &TransportError{Operation: operation, Err: err}
 }
+
+// failedProductCheck is in the untyped error with which the clients of versions 8 and 9 answer for
+// another server, after it has carried out the request.
+const failedProductCheck = "the client noticed that the server is not Elasticsearch"
 
 // Malformed is the error for a successful reply that cannot be parsed.
 func Malformed(operation string, err error) error {

@@ -1,23 +1,36 @@
 package wire
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
 )
 
+const (
+	reachOperation = "reach the server"
+	productHeader  = "X-Elastic-Product"
+)
+
+// VectorsParameter, set to false, makes a multi-get return the vectors that it would leave out.
+const VectorsParameter = "_source_exclude_vectors"
+
 // Server says what is at the other end of a transport.
 type Server struct {
 	OpenSearch bool
 	Serverless bool
-	// Version is empty when the user may not ask for it.
-	Version string
+	// HidesVectors says that an index can leave its vector fields out of _source unless they are
+	// asked for, as from Elasticsearch 9.2.
+	HidesVectors bool
 }
 
 // Server asks the server what it is, once.
@@ -42,18 +55,61 @@ func (c *Client) Server(ctx context.Context) (Server, error) {
 }
 
 func (c *Client) identify(ctx context.Context) (Server, error) {
-	const operation = "reach the server"
-	reply, err := c.Send(ctx, operation, esapi.InfoRequest{}, nil)
-	if errors.Is(err, eserr.ErrForbidden) {
-		return Server{OpenSearch: reply.Header.Get("X-Elastic-Product") == ""}, nil
-	}
-	if refused, ok := errors.AsType[*eserr.ServerError](err); ok &&
-		(refused.Status == http.StatusNotFound || refused.Status == http.StatusBadRequest) {
+	reply, err := c.Send(ctx, reachOperation, esapi.InfoRequest{}, nil)
+	switch status := statusOf(err); {
+	case err == nil:
+		return describedBy(reply)
+	case status == http.StatusForbidden:
+		return c.identifyWithoutRights(ctx)
+	case status == http.StatusMethodNotAllowed && reply.Header.Get(productHeader) != "":
+		// From version 8 this page is a module, which a build can lack.
+		return c.elasticsearchOfUnknownVersion(ctx)
+	case status == http.StatusNotFound || status == http.StatusBadRequest:
 		return Server{}, fmt.Errorf("%w (check the URL and its path)", err)
 	}
-	if err != nil {
-		return Server{}, err
+	return Server{}, err
+}
+
+// statusOf is the status of a refusal, and zero for any other error.
+func statusOf(err error) int {
+	if refused, ok := errors.AsType[*eserr.ServerError](err); ok {
+		return refused.Status
 	}
+	return 0
+}
+
+// unanswered reports a failure that says nothing of what the server is.
+func unanswered(err error) bool { return err != nil && (statusOf(err) == 0 || Transient(err)) }
+
+// identifyWithoutRights cannot go by the refusal, from which Elasticsearch strips its header. It asks
+// what Elasticsearch tells any user, and OpenSearch does not know.
+func (c *Client) identifyWithoutRights(ctx context.Context) (Server, error) {
+	reply, err := c.Send(ctx, reachOperation, Raw{Method: http.MethodGet, Path: "/_security/_authenticate"}, nil)
+	switch {
+	case unanswered(err):
+		return Server{}, err
+	case reply.Header.Get(productHeader) != "":
+	case err != nil:
+		return Server{OpenSearch: true}, nil
+	case !bytes.Contains(reply.Body, []byte(`"authentication_realm"`)):
+		return Server{}, Expect(reachOperation, "realm", false)
+	}
+	return c.elasticsearchOfUnknownVersion(ctx)
+}
+
+// elasticsearchOfUnknownVersion sends a multi-get of nothing. The server refuses a parameter that it
+// does not know before it looks at the body or at the user's rights.
+func (c *Client) elasticsearchOfUnknownVersion(ctx context.Context) (Server, error) {
+	request := Raw{Method: http.MethodPost, Path: "/_mget", Query: url.Values{VectorsParameter: {"false"}}, Body: []byte(`{"docs":[]}`)}
+	_, err := c.Send(ctx, reachOperation, request, nil)
+	if err == nil || unanswered(err) {
+		return Server{}, cmp.Or(err, Expect(reachOperation, "refusal", false))
+	}
+	// In doubt the vectors are asked for: that can fail, but it cannot lose them.
+	return Server{HidesVectors: !strings.Contains(err.Error(), "unrecognized parameter")}, nil
+}
+
+func describedBy(reply Reply) (Server, error) {
 	var info struct {
 		Version struct {
 			Number       string `json:"number"`
@@ -62,13 +118,14 @@ func (c *Client) identify(ctx context.Context) (Server, error) {
 		} `json:"version"`
 	}
 	if json.Unmarshal(reply.Body, &info) != nil || info.Version.Number == "" {
-		return Server{}, fmt.Errorf("%s: %w: what answers at this URL is neither Elasticsearch nor OpenSearch", operation, eserr.ErrInvalid)
+		return Server{}, fmt.Errorf("%s: %w: what answers at this URL is neither Elasticsearch nor OpenSearch", reachOperation, eserr.ErrInvalid)
 	}
-	return Server{
-		// OpenSearch can pose as Elasticsearch 7.10, but never sends the product header.
-		OpenSearch: info.Version.Distribution == "opensearch" ||
-			info.Version.Number == "7.10.2" && reply.Header.Get("X-Elastic-Product") == "",
-		Serverless: info.Version.BuildFlavor == "serverless",
-		Version:    info.Version.Number,
-	}, nil
+	// OpenSearch can pose as Elasticsearch 7.10, but never sends the product header.
+	if info.Version.Distribution == "opensearch" || info.Version.Number == "7.10.2" && reply.Header.Get(productHeader) == "" {
+		return Server{OpenSearch: true}, nil
+	}
+	var major, minor int
+	_, _ = fmt.Sscanf(info.Version.Number, "%d.%d", &major, &minor)
+	serverless := info.Version.BuildFlavor == "serverless"
+	return Server{Serverless: serverless, HidesVectors: serverless || major > 9 || major == 9 && minor >= 2}, nil
 }

@@ -159,6 +159,7 @@ linters:
           files:
             - "$all"
             - "!$test"
+            - "!${base-path}/internal/{dialecttest,servertest}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/adapter/connect$", desc: only a host wires this in}
@@ -197,5 +198,6 @@ linters:
             - "!${base-path}/internal/hostclient/**"
           deny:
             - {pkg: "github.com/elastic/go-elasticsearch/v8$", desc: it takes minutes to compile}
+            - {pkg: "github.com/elastic/go-elasticsearch/v9", desc: it takes minutes to compile}
             - {pkg: "github.com/elastic/go-elasticsearch/v8/esutil", desc: it takes minutes to compile}
             - {pkg: "github.com/elastic/go-elasticsearch/v8/typedapi", desc: it takes minutes to compile}

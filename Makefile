@@ -18,14 +18,10 @@ endif
 ALL_TAGS = $(TAGS),dialect,faults,install,limits
 UNTAGGED = ./internal/faulttest ./mapping/geo/proj
 
-.PHONY: test test-opensearch2 lint vet
+.PHONY: test lint vet
 
 test:
 	@path="$$(.ci/install test)" && PATH="$$path" && set -x && $(GO_TEST) $(PACKAGES)
-
-# The packages whose requests differ between the server's major versions.
-test-opensearch2:
-	ESTHREAD_TEST_URL= ESTHREAD_TEST_OPENSEARCH=2.19.1 $(GO_TEST) ./source/... ./control ./relations
 
 # The linter's cache holds paths. Shared with a checkout that has gone, it gives findings that a nolint had silenced.
 lint: export GOLANGCI_LINT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/golangci-lint-by-checkout$(CURDIR)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/internal/servertest"
 )
 
 func TestAnIndexDroppedFromIndicesKeepsItsItems(t *testing.T) {
@@ -166,6 +168,7 @@ func TestAnIndexWithoutSourceIsAnError(t *testing.T) {
 }
 
 func TestADataStreamIsPublishedAndNeverWrittenBack(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "data-streams")
 	w := newWorld(t)
 	w.do(http.MethodPut, "/_index_template/@stream", `{"index_patterns":["@stream"],"data_stream":{}}`)
 	t.Cleanup(func() {
@@ -183,6 +186,7 @@ func TestADataStreamIsPublishedAndNeverWrittenBack(t *testing.T) {
 }
 
 func TestWhatAPipelineAddsComesBackWithTheNextPublish(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "ingest-common")
 	w := newWorld(t)
 	fleet, id := w.fleet()
 	w.do(http.MethodPut, "/_ingest/pipeline/@stamp", `{"processors":[{"set":{"field":"seen","value":true}}]}`)

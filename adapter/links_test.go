@@ -13,6 +13,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine/linkindex"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
@@ -237,7 +238,7 @@ func TestTheGuardCoversLinks(t *testing.T) {
 		w.link(id, fmt.Sprint(n), id)
 	}
 	fleet.refresh().is(counts{Unchanged: 1}, counts{Created: 11})
-	w.do(http.MethodPost, "/@relations/_delete_by_query", `{"query":{"match_all":{}}}`)
+	servertest.DeleteAll(t, w.server, w.x("@relations"))
 	require.ErrorIs(t, fleet.publish().is(counts{Unchanged: 1}, counts{Failed: 11}).err, eserr.ErrMassDelete)
 	assert.Len(t, w.links(id), 11)
 }

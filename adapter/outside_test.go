@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -79,6 +81,7 @@ func TestAnEditOfAnotherCopyHoldsUpADeleteUntilARefresh(t *testing.T) {
 }
 
 func TestWhatAPipelineAddsOutsideTheShapeIsNoEdit(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "ingest-common")
 	w := newWorld(t)
 	fleet, id := w.fleet(withShapes(t, onlyA))
 	w.do(http.MethodPut, "/_ingest/pipeline/@stamp", `{"processors":[{"set":{"field":"seen","value":true}}]}`)

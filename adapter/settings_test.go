@@ -9,6 +9,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -29,7 +30,7 @@ func TestAChannelWithLinksKeepsItsRelationsIndex(t *testing.T) {
 	}
 	assert.Equal(t, []mapping.Link{link}, w.links(link.Source))
 
-	w.do(http.MethodPost, "/_reindex?refresh", w.x(`{"source":{"index":"@relations"},"dest":{"index":"@other"}}`))
+	servertest.Reindex(t, w.server, w.x("@relations"), w.x("@other"))
 	w.do(http.MethodDelete, "/@relations", "")
 	w.do(http.MethodPut, "/@other/_alias/@relations", "")
 	fleet.publish().is(three, counts{Unchanged: 1}).quietly()
@@ -42,7 +43,7 @@ func TestAChannelWithCopiesKeepsItsControlIndex(t *testing.T) {
 	require.ErrorIs(t, refused.err, eserr.ErrInvalid)
 	assert.Contains(t, refused.Error, w.x(`control index "@control", so it cannot use "@other"`))
 
-	w.do(http.MethodPost, "/_reindex?refresh", w.x(`{"source":{"index":"@control"},"dest":{"index":"@other"}}`))
+	servertest.Reindex(t, w.server, w.x("@control"), w.x("@other"))
 	w.do(http.MethodDelete, "/@control", "")
 	w.do(http.MethodPut, "/@other/_alias/@control", "")
 	shop.verify().is(counts{InSync: 1}).quietly()

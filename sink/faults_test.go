@@ -17,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -198,6 +200,7 @@ func TestFailedReadBackLeavesTheConflictOpen(t *testing.T) {
 }
 
 func TestScriptThatMayHaveRunIsNotRepeated(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "lang-painless")
 	r := newRig(t, sink.Config{})
 	r.write(r.doc("a", `{"n":0}`))
 	r.onFirstBulk((*faultproxy.Call).Swallow)

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/adapter/estest"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/sink"
 )
@@ -43,6 +45,7 @@ func (r *rig) foundAt(lon, lat float64) (ids []string) {
 }
 
 func TestARepeatedPointIsDropped(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	r.mustWriteFeatures(sink.FeatureIndex{}, shaped(t, "a", "POLYGON ((0 0,1 0,1 0,1 1,0 0))"))
 	assert.JSONEq(t, `{"geometry":{"type":"Polygon","coordinates":[[[0,0],[1,0],[1,1],[0,0]]]}}`, r.stored()["a"])
@@ -50,6 +53,7 @@ func TestARepeatedPointIsDropped(t *testing.T) {
 }
 
 func TestWideShapesAreFoundWhereTheirAuthorsMeant(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	for _, orientation := range []string{"right", "left"} {
 		t.Run(orientation, func(t *testing.T) {
 			r := newRig(t, sink.Config{})
@@ -74,6 +78,7 @@ func TestWideShapesAreFoundWhereTheirAuthorsMeant(t *testing.T) {
 }
 
 func TestBandsWithShortEdgesAreFoundWhereTheyLie(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	random := rand.New(rand.NewPCG(9, 1))
 	var features []geo.Feature
@@ -107,6 +112,7 @@ func TestBandsWithShortEdgesAreFoundWhereTheyLie(t *testing.T) {
 }
 
 func TestPartsGoToTheFieldsOfTheirNames(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	square := shaped(t, "", "POLYGON ((0 0,2 0,2 2,0 2,0 0))").Parts[0].Geometry
 	feature := geo.Feature{ID: "a", Parts: []geo.Part{{Name: "address.location", Geometry: square}, {Name: "roof", Geometry: square}}}
@@ -127,6 +133,7 @@ func TestPartsGoToTheFieldsOfTheirNames(t *testing.T) {
 }
 
 func TestGeometryIsMappedEvenIfTheFirstFeatureHasNone(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	onGrid := shaped(t, "london", "POINT (530043 180358)")
 	onGrid.CRS = "EPSG:27700"
@@ -138,6 +145,7 @@ func TestGeometryIsMappedEvenIfTheFirstFeatureHasNone(t *testing.T) {
 }
 
 func TestAGeometryAttributeIsMappedAtItsFirstValue(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	r.mustWriteFeatures(sink.FeatureIndex{}, attributed("absent", `{}`), attributed("null", `{"geometry":null}`),
 		attributed("point", `{"geometry":{"type":"Point","coordinates":[1,2]}}`))

@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/sink"
@@ -148,6 +150,7 @@ func TestOneWriterServesSeveralIndicesAndMakesOnlyThoseItNeeds(t *testing.T) {
 }
 
 func TestOverwriteWaitsForASoundFeatureAndMapping(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	r.mustWriteFeatures(sink.FeatureIndex{}, attributed("old", `{}`))
 	r.server.Do(t, "PUT", "/"+r.index+"/_alias/"+r.index+"-alias", "")

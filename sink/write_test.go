@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -74,6 +76,7 @@ func TestAliasRoutingAndOddIDs(t *testing.T) {
 }
 
 func TestPipelines(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "ingest-common")
 	r := newRig(t, sink.Config{})
 	r.server.Do(t, "PUT", "/_ingest/pipeline/"+r.index,
 		`{"processors":[{"drop":{"if":"ctx.n == 2"}},{"fail":{"if":"ctx.n == 3","message":"three"}},{"set":{"field":"n","value":0}}]}`)
@@ -195,6 +198,7 @@ func TestIndentedDocument(t *testing.T) {
 }
 
 func TestSameEventTwiceIntoADataStream(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "data-streams")
 	r := newRig(t, sink.Config{})
 	r.server.Do(t, "PUT", "/_index_template/"+r.index, `{"index_patterns":["`+r.index+`"],"data_stream":{}}`)
 	t.Cleanup(func() {

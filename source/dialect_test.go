@@ -15,19 +15,20 @@ import (
 
 	"github.com/esthread/esthread/internal/dialecttest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/source"
 )
 
 func bodyHas(r faultproxy.Request, text string) bool { return bytes.Contains(r.Body, []byte(text)) }
 
-func (f *fixture) elasticsearch(release dialecttest.Release) faultproxy.Hook {
-	return dialecttest.Hook(release, f.openSearch())
+func (f *fixture) standIn(release dialecttest.Release) faultproxy.Hook {
+	return dialecttest.Hook(f.t, f.server, release)
 }
 
 func TestElasticsearchDialect(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 20)
-	f.proxy.SetHook(f.elasticsearch(dialecttest.V9))
+	servertest.NeedElasticsearch(t, f.server, 7, 16)
 	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3)))
 	assert.Equal(t, f.ids, f.readIDs(f.builder(`{"sort":["n"]}`).PageSize(3)))
 	assert.Equal(t, 7, f.requests(func(r faultproxy.Request) bool { return bodyHas(r, `"sort":["n","_shard_doc"]`) }))
@@ -55,7 +56,7 @@ func TestTheNewestIDOfAPointInTimeIsUsed(t *testing.T) {
 func TestServerless(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 10)
-	f.proxy.SetHook(f.elasticsearch(dialecttest.Serverless))
+	f.proxy.SetHook(f.standIn(dialecttest.Serverless))
 	var log bytes.Buffer
 	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3).EnableSlicing().Logger(slog.New(slog.NewTextHandler(&log, nil)))))
 	assert.Contains(t, log.String(), "not divided by shard")
@@ -67,24 +68,21 @@ func TestServerless(t *testing.T) {
 }
 
 // searchOnly refuses what the privilege read does not cover, and passes the rest to next.
-func searchOnly(openSearch bool, next faultproxy.Hook) faultproxy.Hook {
-	allowed := regexp.MustCompile(`/(_search|_search/scroll|_search/point_in_time|_pit|_count|_field_caps)$`)
+func searchOnly(next faultproxy.Hook) faultproxy.Hook {
+	allowed := regexp.MustCompile(`/(_search|_search/scroll|_search/point_in_time|_pit|_count|_field_caps|_doc/0|_authenticate)$`)
 	return func(c *faultproxy.Call) {
 		if allowed.MatchString(c.Path) {
 			next(c)
 			return
 		}
-		reply := c.Answer(403, `{"error":{"type":"security_exception","reason":"not allowed"}}`)
-		if !openSearch {
-			reply.Header.Set("X-Elastic-Product", "Elasticsearch")
-		}
+		refuse(c, http.StatusForbidden, "security_exception")
 	}
 }
 
 func TestSequenceNumbersOff(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 20)
-	dialect := f.elasticsearch(dialecttest.V9)
+	dialect := f.standIn(dialecttest.V9)
 	off := func(c *faultproxy.Call) {
 		switch {
 		case bodyHas(c.Request, `"_seq_no"`):
@@ -95,7 +93,7 @@ func TestSequenceNumbersOff(t *testing.T) {
 			dialect(c)
 		}
 	}
-	for reason, hook := range map[string]faultproxy.Hook{"turned off": off, "view_index_metadata": searchOnly(false, off)} {
+	for reason, hook := range map[string]faultproxy.Hook{"turned off": off, "view_index_metadata": searchOnly(off)} {
 		f.proxy.SetHook(hook)
 		now := f.checkpoint(f.index)
 		assert.Contains(t, now.Unavailable(), reason)
@@ -108,7 +106,7 @@ func TestSequenceNumbersOff(t *testing.T) {
 func TestVectorsAreAskedFor(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 2)
-	dialect := f.elasticsearch(dialecttest.V9)
+	dialect := f.standIn(dialecttest.V9)
 	var asked string
 	withVectors := func(c *faultproxy.Call) {
 		if isPage(c.Request) {
@@ -116,19 +114,9 @@ func TestVectorsAreAskedFor(t *testing.T) {
 			assert.NoError(t, json.Unmarshal(c.Body, &body))
 			asked = string(body["_source"])
 		}
-		c.Body = regexp.MustCompile(`"exclude_vectors":false,?`).ReplaceAll(c.Body, nil)
-		switch {
-		case c.Path == "/"+f.index:
-			rewrite(c, `"long"`, `"dense_vector"`)
-		case c.Is("", "/_field_caps"):
-			rewrite(c, `"n":{"long"`, `"n":{"dense_vector"`)
-		case c.Query.Has("include_defaults"):
-			c.Answer(200, `{"`+f.index+`":{"settings":{},"defaults":{"index.mapping.exclude_source_vectors":"true"}}}`)
-		default:
-			dialect(c)
-		}
+		dialect(c)
 	}
-	for _, hook := range []faultproxy.Hook{withVectors, searchOnly(false, withVectors)} {
+	for _, hook := range []faultproxy.Hook{withVectors, searchOnly(withVectors)} {
 		f.proxy.SetHook(hook)
 		for body, want := range map[string]string{
 			``:                               `{"exclude_vectors":false}`,
@@ -147,7 +135,7 @@ func TestAUserWhoMayOnlySearch(t *testing.T) {
 	f := newFixture(t, 3, 30)
 	even := f.index + "-even"
 	f.alias(f.index, even, `{"filter":{"term":{"parity":"even"}}}`)
-	f.proxy.SetHook(searchOnly(f.openSearch(), func(*faultproxy.Call) {}))
+	f.proxy.SetHook(searchOnly(func(*faultproxy.Call) {}))
 	assert.Len(t, f.partitions(f.index), 3)
 	for name, paging := range pagings {
 		assert.ElementsMatch(t, f.ids, f.readIDs(paging(f.builderOf(f.index+"*")).PageSize(4).EnableSlicing()), name)
@@ -165,7 +153,7 @@ func TestAUserWithRightsOnAnAliasAlone(t *testing.T) {
 			refuse(c, 403, "security_exception")
 		}
 	}
-	for _, hook := range []faultproxy.Hook{aliasOnly, searchOnly(f.openSearch(), aliasOnly)} {
+	for _, hook := range []faultproxy.Hook{aliasOnly, searchOnly(aliasOnly)} {
 		f.proxy.SetHook(hook)
 		var log bytes.Buffer
 		assert.ElementsMatch(t, f.ids, f.readIDs(f.builderOf(alias).PageSize(4).Logger(slog.New(slog.NewTextHandler(&log, nil)))))

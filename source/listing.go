@@ -150,9 +150,13 @@ func appendFields(fields []Field, prefix string, mapped map[string]mappedField, 
 }
 
 func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
-	// The list is refused where the mappings would leave out an index in silence.
-	if _, err := catalog.List(ctx, r.client, name); err != nil {
+	// For a wildcard, the mappings would leave out in silence what the user may only search.
+	target, err := catalog.Resolve(ctx, r.client, name)
+	if err != nil {
 		return nil, 0, err
+	}
+	if target.Limited {
+		return nil, 0, eserr.ErrForbidden
 	}
 	type index struct {
 		Mappings struct {

@@ -10,26 +10,23 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/source"
 )
 
 func TestIndices(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 1)
-	stream := f.newStream()
 	f.alias(f.index, f.index+"-alias", "")
 	f.create(f.index+"-closed", 1)
 	f.do("POST", "/"+f.index+"-closed/_close", "")
 
 	all, err := f.reader(0).Indices(t.Context(), f.index+"*")
 	require.NoError(t, err)
-	require.Len(t, all, 4)
-	require.Len(t, all[3].Indices, 2)
 	assert.Equal(t, []source.IndexInfo{
 		{Name: f.index, Kind: source.KindIndex},
 		{Name: f.index + "-alias", Kind: source.KindAlias, Indices: []string{f.index}},
 		{Name: f.index + "-closed", Kind: source.KindIndex, Closed: true},
-		{Name: stream, Kind: source.KindDataStream, Indices: all[3].Indices},
 	}, all)
 
 	none, err := f.reader(0).Indices(t.Context(), f.index+"-none*")
@@ -38,10 +35,25 @@ func TestIndices(t *testing.T) {
 	_, err = f.reader(0).Indices(t.Context(), f.index+"-none")
 	require.ErrorIs(t, err, eserr.ErrIndexNotFound)
 
-	f.proxy.SetHook(searchOnly(f.openSearch(), func(*faultproxy.Call) {}))
+	f.proxy.SetHook(searchOnly(func(*faultproxy.Call) {}))
 	searchable, err := f.reader(0).Indices(t.Context(), f.index+"*")
 	require.NoError(t, err)
-	assert.Equal(t, []source.IndexInfo{all[0], all[3]}, searchable)
+	assert.Equal(t, all[:1], searchable)
+}
+
+func TestADataStreamIsListedWithItsIndices(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, 1)
+	servertest.NeedModule(t, f.server, "data-streams")
+	stream := f.newStream()
+	for _, hook := range []faultproxy.Hook{nil, searchOnly(func(*faultproxy.Call) {})} {
+		f.proxy.SetHook(hook)
+		all, err := f.reader(0).Indices(t.Context(), f.index+"*")
+		require.NoError(t, err)
+		require.Len(t, all, 2)
+		require.Len(t, all[1].Indices, 2)
+		assert.Equal(t, source.IndexInfo{Name: stream, Kind: source.KindDataStream, Indices: all[1].Indices}, all[1])
+	}
 }
 
 func TestSchema(t *testing.T) {
@@ -51,7 +63,7 @@ func TestSchema(t *testing.T) {
 		"n":{"type":"double"},"parity":{"type":"keyword"},"at":{"type":"geo_point"},
 		"crew":{"type":"nested","properties":{"type":{"type":"text","fields":{"raw":{"type":"keyword"}}}}},
 		"properties":{"properties":{"built":{"type":"date"}}}}}}`)
-	for _, hook := range []faultproxy.Hook{nil, searchOnly(f.openSearch(), func(*faultproxy.Call) {})} {
+	for _, hook := range []faultproxy.Hook{nil, searchOnly(func(*faultproxy.Call) {})} {
 		f.proxy.SetHook(hook)
 		fields, err := f.reader(0).Schema(t.Context(), f.index+"*")
 		require.NoError(t, err)

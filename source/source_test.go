@@ -16,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/source"
 )
 
@@ -212,6 +214,7 @@ func (f *fixture) newStream() string {
 
 func TestDataStream(t *testing.T) {
 	t.Parallel()
+	servertest.NeedModule(t, estest.Start(t), "data-streams")
 	f := newFixture(t, 1, 1)
 	stream := f.newStream()
 	assert.Equal(t, []string{"old", "new"}, f.readIDs(f.builderOf(stream)))

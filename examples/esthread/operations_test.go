@@ -16,6 +16,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/internal/sharedtest"
 )
 
@@ -150,7 +151,7 @@ func TestFlagsOfTheWritingOperations(t *testing.T) {
 	r.gives(0, adapter.Counts{Updated: 1, Unchanged: 11}, "refresh", "--soft", "--merge")
 	assert.Equal(t, `{"a":2,"b":2}`, r.source("0"))
 
-	r.server.Do(t, http.MethodPost, "/"+r.index+"/_delete_by_query?q=*:*", "")
+	servertest.DeleteAll(t, r.server, r.index)
 	assert.Contains(t, r.gives(1, adapter.Counts{Failed: 12}, "publish").Error, "--allow-mass-delete")
 	assert.Regexp(t, "^esthread: .*would delete 12 of the 12 .*\n$", r.run(t, "publish").stderr)
 	r.gives(0, adapter.Counts{Deleted: 12}, "publish", "--allow-mass-delete")

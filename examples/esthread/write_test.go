@@ -14,6 +14,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/internal/sharedtest"
 )
 
@@ -62,7 +63,7 @@ func TestWriteStoresTheRestOfABadFile(t *testing.T) {
 
 func TestReadIntoWriteCopiesAnIndexExactly(t *testing.T) {
 	r := newWriteRig(t)
-	r.server.Do(t, "PUT", "/"+r.index, `{"settings":{"number_of_shards":2,"analysis":{"analyzer":{"own":{"tokenizer":"keyword"}}}},
+	r.server.Do(t, "PUT", "/"+r.index, `{"settings":{"number_of_shards":2,"analysis":{"analyzer":{"own":{"tokenizer":"standard"}}}},
 		"mappings":{"properties":{"at":{"type":"geo_point"},"free":{"type":"object","enabled":false},"t":{"type":"text","analyzer":"own"}}}}`)
 	r.server.Do(t, "POST", "/"+r.index+"/_bulk?refresh", `{"index":{"_id":"a/#?"}}
 {"at":{"lat":1.10,"lon":2},"t":"2020-01-01","free":{"":[[],{}],"a.b":null,"a{0}":"\ud800<","n":[1E400,-0,99926275868403174266]}}
@@ -180,6 +181,7 @@ func (r writeRig) idsNear(index string, lon, lat float64) (ids []string) {
 }
 
 func TestNaturalEarthIsFoundWhereItBelongs(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newWriteRig(t)
 	result := r.given("").run(t, "write", r.index, sharedtest.Path(t, "geo/ne_110m_admin_0_countries.geojson"), "--id", "NAME")
 	assert.Equal(t, "write partial: 176 created, 0 updated, 1 failed\n", result.stdout)
@@ -206,6 +208,7 @@ func TestNaturalEarthIsFoundWhereItBelongs(t *testing.T) {
 }
 
 func TestTheTwoBristolsLandTogether(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newWriteRig(t)
 	var rings [2][][2]float64
 	for i, system := range []string{"27700", "crs84"} {
@@ -240,6 +243,7 @@ func TestSeveralGeometryFieldsAreNamedParts(t *testing.T) {
 }
 
 func TestGeoJSONKeepsTheMeaningOfAStoredShape(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newWriteRig(t)
 	for orientation, lon := range map[string]float64{"right": 179, "left": 0} {
 		index := r.index + orientation

@@ -13,6 +13,7 @@ import (
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/catalog"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/internal/wire"
 )
 
@@ -31,15 +32,18 @@ func TestKindsWithAndWithoutRights(t *testing.T) {
 	stream := prefix + "stream"
 	server.Do(t, "PUT", path, fmt.Sprintf(`{"settings":{"number_of_shards":2},"aliases":{"%[1]splain":{},
 		"%[1]sfiltered":{"filter":{"match_all":{}}},"%[1]srouted":{"routing":"r"}}}`, prefix))
-	server.Do(t, "PUT", "/_index_template/"+stream, fmt.Sprintf(`{"index_patterns":[%q],"data_stream":{}}`, stream))
-	server.Do(t, "PUT", "/_data_stream/"+stream, "")
-	t.Cleanup(func() {
-		server.Do(t, "DELETE", "/_data_stream/"+stream, "")
-		server.Do(t, "DELETE", "/_index_template/"+stream, "")
-	})
+	streams := servertest.HasModule(t, server, "data-streams")
+	if streams {
+		server.Do(t, "PUT", "/_index_template/"+stream, fmt.Sprintf(`{"index_patterns":[%q],"data_stream":{}}`, stream))
+		server.Do(t, "PUT", "/_data_stream/"+stream, "")
+		t.Cleanup(func() {
+			server.Do(t, "DELETE", "/_data_stream/"+stream, "")
+			server.Do(t, "DELETE", "/_index_template/"+stream, "")
+		})
+	}
 	full := &wire.Client{Transport: server}
 	limited := &wire.Client{Transport: faultproxy.Start(t, server.URL(), func(c *faultproxy.Call) {
-		if !c.Is("", "/_search") && !c.Is("", "/_field_caps") {
+		if !c.Is("", "/_search") && !c.Is("", "/_field_caps") && !c.Is("", "/_doc/") && !c.Is("", "/_authenticate") {
 			c.Answer(403, `{"error":{"type":"security_exception"}}`)
 		}
 	})}
@@ -55,10 +59,12 @@ func TestKindsWithAndWithoutRights(t *testing.T) {
 			assert.Equal(t, 2, target.Indices[0].Shards)
 			assert.Equal(t, client == limited && kind == catalog.KindAlias, target.Indices[0].Via != nil)
 		}
-		target := resolve(t, client, stream)
-		assert.Equal(t, catalog.KindDataStream, target.Kind)
-		assert.Equal(t, stream, target.Indices[0].DataStream)
-		assert.Empty(t, target.Indices[0].Via)
+		if streams {
+			target := resolve(t, client, stream)
+			assert.Equal(t, catalog.KindDataStream, target.Kind)
+			assert.Equal(t, stream, target.Indices[0].DataStream)
+			assert.Empty(t, target.Indices[0].Via)
+		}
 		assert.Equal(t, []string{prefix + "filtered"}, resolve(t, client, prefix+"filtered").Indices[0].Via)
 		for _, missing := range []string{"none", "none*"} {
 			_, err := catalog.Resolve(t.Context(), client, prefix+missing)
@@ -96,6 +102,7 @@ func TestWhatAnIndexDoesToDocuments(t *testing.T) {
 		server.Do(t, "PUT", "/"+name, body)
 		got := resolve(t, &wire.Client{Transport: server}, name).Indices[0]
 		want.Name, want.UUID, want.Shards = name, got.UUID, 1
+		want.VectorsExcluded = servertest.Of(t, server).ElasticsearchFrom(9, 2)
 		assert.Equal(t, want, got, body)
 	}
 }
@@ -103,8 +110,8 @@ func TestWhatAnIndexDoesToDocuments(t *testing.T) {
 func TestSettingsThatOnlySomeServersHave(t *testing.T) {
 	const vector = `"mappings":{"properties":{"a":{"properties":{"v":{"type":"dense_vector"}}}}}`
 	for _, test := range []struct {
-		flavor, metadata, defaults string
-		want                       catalog.Index
+		version, flavor, metadata, defaults string
+		want                                catalog.Index
 	}{
 		{metadata: `"settings":{"index.history.uuid":"h"}`, want: catalog.Index{HistoryUUID: "h"}},
 		{metadata: `"settings":{"index.derived_source.enabled":"true"}`, want: catalog.Index{SourceSynthetic: true}},
@@ -116,14 +123,16 @@ func TestSettingsThatOnlySomeServersHave(t *testing.T) {
 			metadata: `"settings":{"index.mode":"time_series"}`, defaults: `"index.disable_sequence_numbers":"true"`,
 			want: catalog.Index{SourceSynthetic: true, NoSeqNo: true},
 		},
-		{metadata: vector},
-		{metadata: vector, defaults: `"index.mapping.exclude_source_vectors":"true"`, want: catalog.Index{VectorsExcluded: true}},
-		{flavor: "serverless", metadata: vector + `,"settings":{"index.number_of_shards":"3"}`, want: catalog.Index{VectorsExcluded: true}},
+		{metadata: vector, want: catalog.Index{HasVectors: true}},
+		{version: "9.2.0", want: catalog.Index{VectorsExcluded: true}},
+		{version: "10.0.0", metadata: vector, want: catalog.Index{VectorsExcluded: true, HasVectors: true}},
+		{version: "9.2.0", metadata: `"settings":{"index.mapping.exclude_source_vectors":"false"}`},
+		{version: "8.11.0", flavor: "serverless", metadata: `"settings":{"index.number_of_shards":"3"}`, want: catalog.Index{VectorsExcluded: true}},
 	} {
 		proxy := faultproxy.Start(t, "", func(c *faultproxy.Call) {
 			switch c.Path {
 			case "/":
-				c.Answer(200, fmt.Sprintf(`{"version":{"number":"9.4.0","build_flavor":%q}}`, test.flavor))
+				c.Answer(200, fmt.Sprintf(`{"version":{"number":%q,"build_flavor":%q}}`, cmp.Or(test.version, "9.1.0"), test.flavor))
 			case "/i":
 				c.Answer(200, `{"i":{`+test.metadata+`}}`)
 			default:

@@ -25,23 +25,31 @@ type Capabilities struct {
 
 // FieldCaps lists the indices behind a name, and those of their fields that match a pattern.
 func FieldCaps(ctx context.Context, client *wire.Client, name, fields string) (Capabilities, error) {
-	type reply struct {
-		Capabilities
-		Failures []struct {
-			Failure struct {
-				Error wire.Cause `json:"error"`
-			} `json:"failure"`
-		} `json:"failures"`
-	}
-	caps, err := wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
-		return esapi.FieldCapsRequest{Index: wire.Names(name), Fields: []string{fields}}
-	}, func(r reply) error {
+	caps, err := fieldCaps(ctx, client, name, fields, func(r capabilitiesReply) error {
 		if len(r.Failures) > 0 {
 			return r.Failures[0].Failure.Error.Err(lookUp(name), http.StatusServiceUnavailable)
 		}
-		return wire.Expect(lookUp(name), "fields", r.Fields != nil)
+		return nil
 	})
 	return caps.Capabilities, err
+}
+
+type capabilitiesReply struct {
+	Capabilities
+	Failures []struct {
+		Indices []string `json:"indices"`
+		Failure struct {
+			Error wire.Cause `json:"error"`
+		} `json:"failure"`
+	} `json:"failures"`
+}
+
+func fieldCaps(ctx context.Context, client *wire.Client, name, fields string, check func(capabilitiesReply) error) (capabilitiesReply, error) {
+	return wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
+		return esapi.FieldCapsRequest{Index: wire.Names(name), Fields: []string{fields}}
+	}, func(r capabilitiesReply) error {
+		return cmp.Or(check(r), wire.Expect(lookUp(name), "fields", r.Fields != nil))
+	})
 }
 
 var backingIndex = regexp.MustCompile(`^\.ds-(.+?)(-\d{4}\.\d\d\.\d\d)?-\d{6,}$`)

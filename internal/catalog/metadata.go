@@ -38,18 +38,23 @@ type Listing struct {
 // List gives the indices, aliases and data streams that an expression matches. It is
 // [eserr.ErrForbidden] if the user may search more than the list would show.
 func List(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
-	listing, err := wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
+	listing, err := list(ctx, client, expression)
+	if err != nil {
+		return Listing{}, err
+	}
+	paths := listing.paths()
+	if err := requireWholeView(ctx, client, expression, func(index string) bool { return paths[index].whole }); err != nil {
+		return Listing{}, err
+	}
+	return listing, nil
+}
+
+func list(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
+	return wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
 		return esapi.IndicesResolveIndexRequest{Name: wire.Names(expression), ExpandWildcards: openAndClosed}
 	}, func(reply Listing) error {
 		return wire.Expect(lookUp(expression), "list of indices", reply.Indices != nil)
 	})
-	if err == nil {
-		err = requireWholeView(ctx, client, expression, listing.paths())
-	}
-	if err != nil {
-		return Listing{}, err
-	}
-	return listing, nil
 }
 
 // describesAnIndex checks a reply that is keyed by index. Only a pattern can match none and not be refused.
@@ -118,7 +123,7 @@ func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, 
 	target := Target{Name: name, Kind: KindIndex}
 	var listing Listing
 	if _, concrete := all[name]; !concrete {
-		if listing, err = List(ctx, client, name); err != nil {
+		if listing, err = list(ctx, client, name); err != nil {
 			return Target{}, err
 		}
 		target.Kind = listing.kind(name)
@@ -129,6 +134,14 @@ func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, 
 		}
 	}
 	paths := listing.paths()
+	err = requireWholeView(ctx, client, name, func(index string) bool {
+		// An index that the expression reaches through an alias too may be shown for the alias's sake.
+		_, described := all[index]
+		return described && paths[index].whole && len(paths[index].aliases) == 0
+	})
+	if err != nil {
+		return Target{}, err
+	}
 	for indexName, meta := range all {
 		index := meta.index(indexName, server)
 		if target.Kind != KindIndex {
@@ -163,7 +176,7 @@ func (l Listing) paths() map[string]path {
 		}
 	}
 	for _, index := range l.Indices {
-		paths[index.Name] = path{whole: true}
+		paths[index.Name] = path{whole: true, aliases: paths[index.Name].aliases}
 	}
 	for _, stream := range l.DataStreams {
 		for _, index := range stream.Indices {

@@ -3,7 +3,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,35 +18,52 @@ import (
 func hasWildcard(name string) bool { return name == "_all" || strings.Contains(name, "*") }
 
 // requireWholeView fails with [eserr.ErrForbidden] if an expression leads a search to an index whose
-// metadata it does not show, or shows only through an alias.
-func requireWholeView(ctx context.Context, client *wire.Client, expression string, shown map[string]path) error {
+// metadata the user may not see. It asks about those that are not known to be shown.
+func requireWholeView(ctx context.Context, client *wire.Client, expression string, shown func(index string) bool) error {
 	if !hasWildcard(expression) {
 		return nil
 	}
-	searchable, err := FieldCaps(ctx, client, expression, "_id")
+	searchable, err := fieldCaps(ctx, client, expression, "_id", func(capabilitiesReply) error { return nil })
 	if errors.Is(err, eserr.ErrIndexClosed) || errors.Is(err, eserr.ErrIndexNotFound) {
 		return nil // The metadata tells of that.
 	}
 	if err != nil {
 		return err
 	}
-	for _, index := range searchable.Indices {
-		way, listed := shown[index]
-		if way.whole || listed && !covers(expression, index) {
-			continue
-		}
-		if _, err := probe(ctx, client, index, noHits); listed && errors.Is(err, eserr.ErrForbidden) {
-			continue // The user's rights are on the alias alone.
-		}
-		// The index may only have been created or deleted between the two requests.
+	// An index with no shard available counts, though it is listed apart.
+	for _, failure := range searchable.Failures {
+		searchable.Indices = append(searchable.Indices, failure.Indices...)
+	}
+	return requireMetadata(ctx, client, expression, slices.DeleteFunc(searchable.Indices, shown))
+}
+
+// requireMetadata asks about many indices at once, and about each only where that is refused.
+func requireMetadata(ctx context.Context, client *wire.Client, expression string, indices []string) error {
+	if len(indices) == 0 {
+		return nil
+	}
+	if wire.FitsPath(indices...) {
 		_, err := wire.Call[struct{}](ctx, client, lookUp(expression), func() esapi.Request {
-			return esapi.IndicesGetSettingsRequest{Index: wire.Names(index), Name: []string{"index.uuid"}}
+			return esapi.IndicesGetSettingsRequest{Index: wire.Names(indices...), Name: []string{"index.uuid"}}
 		})
-		if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
-			return fmt.Errorf("index %q: %w", index, err)
+		switch deleted := errors.Is(err, eserr.ErrIndexNotFound); {
+		case !deleted && !errors.Is(err, eserr.ErrForbidden):
+			return err
+		case len(indices) > 1:
+		case deleted:
+			return nil
+		default:
+			if _, denied := probe(ctx, client, indices[0], noHits); errors.Is(denied, eserr.ErrForbidden) {
+				return nil // The user's rights are on an alias alone.
+			}
+			return err
 		}
 	}
-	return nil
+	half := len(indices) / 2
+	if err := requireMetadata(ctx, client, expression, indices[:half]); err != nil {
+		return err
+	}
+	return requireMetadata(ctx, client, expression, indices[half:])
 }
 
 // Spelled divides a target into targets whose names have no wildcard and fit a request's path, so that

@@ -1,7 +1,6 @@
 package dialecttest_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -30,21 +29,20 @@ type posed struct {
 	server *estest.Server
 	// proxy is the library's way in, and setUp the test's own.
 	proxy, setUp *faultproxy.Proxy
+	hook         faultproxy.Hook
 	prefix       string
 	store        *threadtest.Store
 }
 
-func isOpenSearch(t *testing.T, server *estest.Server) bool {
-	return bytes.Contains(server.Do(t, http.MethodGet, "/", ""), []byte("opensearch"))
-}
+var releases = []dialecttest.Release{dialecttest.V92, dialecttest.V9, dialecttest.Serverless}
 
 // pose also checks, when the test ends, every request that the library sent.
 func pose(t *testing.T, release dialecttest.Release) *posed {
 	t.Parallel()
 	server := estest.Start(t)
-	hook := dialecttest.Hook(release, isOpenSearch(t, server))
+	hook := dialecttest.Hook(t, server, release)
 	p := &posed{
-		t: t, server: server, prefix: server.IndexName(t) + "-", store: threadtest.NewStore(),
+		t: t, server: server, hook: hook, prefix: server.IndexName(t) + "-", store: threadtest.NewStore(),
 		proxy: faultproxy.Start(t, server.URL(), hook), setUp: faultproxy.Start(t, server.URL(), hook),
 	}
 	if check := checkerFor(t, release); check != nil {
@@ -183,35 +181,6 @@ func TestEveryOperationOnEveryRelease(t *testing.T) {
 			p.expect(counts{Deleted: 1}, counts{Deleted: 1})(fleet.Reset(ctx, adapter.ResetOptions{}))
 			p.expect(counts{InSync: 4}, counts{InSync: 1})(fleet.Verify(ctx, verify))
 			assert.Contains(t, p.do(http.MethodGet, "/@part,@control/_count", ""), `"count":0`)
-		})
-	}
-}
-
-func TestVectorsLeftOutOfTheSourceAreReadAndNeverDropped(t *testing.T) {
-	t.Parallel()
-	for _, release := range []dialecttest.Release{dialecttest.V8, dialecttest.V9, dialecttest.Serverless} {
-		t.Run(release.String(), func(t *testing.T) {
-			p, ctx := pose(t, release), t.Context()
-			p.do(http.MethodPut, "/@ships", `{"mappings":{"properties":{"v":{"type":"dense_vector","dims":2}}}}`)
-			p.fill("@ships", 3, `,"v":[1.5,2]`)
-			fleet, first := p.channel("@ships:starship"), p.id("@ships", "0")
-			p.expect(counts{Created: 3}, none)(fleet.Publish(ctx, publish))
-			assert.Equal(t, `{"n":0,"v":[1.5,2]}`, string(p.item(first).Properties))
-			leftOut := !strings.Contains(p.do(http.MethodGet, "/@ships/_search", ""), `"v":`)
-			require.Equal(t, release != dialecttest.V8, leftOut)
-			// A run limited to ids gets its documents, where a whole one searches.
-			p.expect(counts{InSync: 1}, none)(fleet.Verify(ctx, adapter.VerifyOptions{Options: adapter.Options{IDs: []string{first}}}))
-
-			p.edit(first, `{"n":7,"v":[1.5,2]}`)
-			report, err := fleet.Refresh(ctx, hard)
-			if leftOut {
-				assert.Equal(t, adapter.Partial, report.State, "%v", err)
-				assert.Contains(t, fmt.Sprint(report.Failures), "vector fields")
-				assert.Equal(t, `{"n":0,"v":[1.5,2]}`, p.stored("@ships", "0"))
-			} else {
-				require.NoError(t, err)
-				assert.Equal(t, `{"n":7,"v":[1.5,2]}`, p.stored("@ships", "0"))
-			}
 		})
 	}
 }

@@ -1,5 +1,6 @@
-// Package dialecttest makes OpenSearch pass for Elasticsearch, and checks requests against what
-// Elasticsearch is specified to take. It proves the shape of the traffic, not how Elasticsearch behaves.
+// Package dialecttest makes a real Elasticsearch 8.19 pass for what cannot be started here: version 9
+// and serverless. It adds only their known differences, and checks requests against Elastic's
+// specification. It repeats what we believe of them, and proves no more than that.
 package dialecttest
 
 import (
@@ -12,12 +13,13 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"testing"
 
+	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 )
 
 // Release is the Elasticsearch to pose as.
@@ -28,8 +30,8 @@ type Release struct {
 
 // The releases that the tests pose as.
 var (
-	V7         = Release{Major: 7, Minor: 16}
-	V8         = Release{Major: 8, Minor: 15}
+	// V92 is 9.2.0, the first to leave vectors out, which also gets defaults wrong that are asked for by name.
+	V92        = Release{Major: 9, Minor: 2}
 	V9         = Release{Major: 9, Minor: 5}
 	Serverless = Release{Major: 9, Minor: 5, Serverless: true}
 )
@@ -41,38 +43,37 @@ func (r Release) String() string {
 	return fmt.Sprintf("%d.%d", r.Major, r.Minor)
 }
 
-func (r Release) atLeast(major, minor int) bool {
+// reaches reports whether the release has what came in a version such as "8.16.0", or in none.
+func (r Release) reaches(version string) bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
 	return cmp.Or(cmp.Compare(r.Major, major), cmp.Compare(r.Minor, minor)) >= 0
 }
 
-// reaches reports whether the release has what came in a version such as "8.16.0", or in none.
-func (r Release) reaches(version string) bool {
-	parts := strings.Split(version+".", ".")
-	major, _ := strconv.Atoi(parts[0])
-	minor, _ := strconv.Atoi(parts[1])
-	return r.atLeast(major, minor)
-}
-
-// Hook turns a proxy into a release of Elasticsearch. What stands behind the proxy may be Elasticsearch
-// itself. Two traits belong to single indices, which must be created through the hook and used by
-// their own names or a wildcard:
-//
-//   - From 9.2, a top-level dense_vector field is left out of _source unless it is asked for.
-//   - From 9.4, the setting "index.disable_sequence_numbers" is honoured.
-func Hook(release Release, behindIsOpenSearch bool) faultproxy.Hook {
-	pose := Pose(release, behindIsOpenSearch)
+// Hook turns a proxy in front of the server into a release. It skips the test unless the server is
+// Elasticsearch 8.19. An index that turns sequence numbers off, or has a semantic_text field, must be
+// created through the hook, and used by its own name or a wildcard.
+func Hook(t testing.TB, server *estest.Server, release Release) faultproxy.Hook {
+	t.Helper()
+	pose := Pose(t, server, release)
 	return func(call *faultproxy.Call) { pose(call) }
 }
 
 // Pose is [Hook] for a caller that wants to see the reply.
-func Pose(release Release, behindIsOpenSearch bool) func(*faultproxy.Call) *faultproxy.Reply {
-	d := &dialect{release: release, translate: behindIsOpenSearch, traits: map[string]traits{}, contexts: map[string]searchContext{}}
+func Pose(t testing.TB, server *estest.Server, release Release) func(*faultproxy.Call) *faultproxy.Reply {
+	t.Helper()
+	if build := servertest.Of(t, server); build.OpenSearch || build.Major != 8 || build.Minor != 19 {
+		t.Skip("the stand-in needs Elasticsearch 8.19 behind it")
+	}
+	d := &dialect{release: release, server: server, traits: map[string]traits{}, contexts: map[string]searchContext{}}
 	return func(call *faultproxy.Call) *faultproxy.Reply {
 		call.Body = PlainBody(call.Request)
 		call.Header, call.Query = call.Header.Clone(), url.Values(http.Header(call.Query).Clone())
 		call.Header.Del("Content-Encoding")
 		reply := d.serve(call)
-		reply.Header.Set("X-Elastic-Product", "Elasticsearch")
+		if reply.Status != http.StatusUnauthorized && reply.Status != http.StatusForbidden {
+			reply.Header.Set("X-Elastic-Product", "Elasticsearch")
+		}
 		return reply
 	}
 }
@@ -91,8 +92,8 @@ func PlainBody(request faultproxy.Request) []byte {
 }
 
 type dialect struct {
-	release   Release
-	translate bool
+	release Release
+	server  *estest.Server
 
 	mu       sync.Mutex
 	traits   map[string]traits
@@ -113,7 +114,7 @@ func routeOf(path string) route {
 
 var (
 	notOnServerless = regexp.MustCompile(`^(_stats|_search_shards|_cat/shards|_nodes|_cluster|_close|_open|_flush|_forcemerge|_snapshot)\b`)
-	customOrShards  = regexp.MustCompile(`^(_shards:[\d,]+(\||$))?(_local|_only_local|_only_nodes:.+|_prefer_nodes:.+|[^_].*)?$`)
+	versionBehind   = regexp.MustCompile(`"version":"8\.19\.\d+"`)
 )
 
 func (d *dialect) serve(call *faultproxy.Call) *faultproxy.Reply {
@@ -121,55 +122,37 @@ func (d *dialect) serve(call *faultproxy.Call) *faultproxy.Reply {
 	switch {
 	case call.Path == "/":
 		return d.info(call)
-	case strings.Contains(at.api, "point_in_time"):
-		return call.Answer(http.StatusBadRequest, fmt.Sprintf(`{"error":"no handler found for uri [%s] and method [%s]"}`, call.Path, call.Method))
 	case d.release.Serverless && notOnServerless.MatchString(at.api):
 		return refuse(call, http.StatusGone, "api_not_available_exception", "this API is not available when running in serverless mode")
-	case !customOrShards.MatchString(call.Query.Get("preference")):
-		return illegal(call, "no Preference for [%s]", call.Query.Get("preference"))
-	case call.Method == http.MethodDelete && at.api == "" && strings.Contains(at.target, "*") && d.release.atLeast(8, 0):
-		return illegal(call, "Wildcard expressions or all indices are not allowed")
-	case at.api == "_pit" && call.Method == http.MethodDelete:
-		return d.closePointInTime(call)
-	case at.api == "_pit":
-		return d.openPointInTime(call, at.target)
+	case strings.HasPrefix(at.api, "_nodes"):
+		reply := call.Forward()
+		reply.Body = versionBehind.ReplaceAll(reply.Body, fmt.Appendf(nil, `"version":"%s.0"`, d.release))
+		return reply
+	case at.api == "_pit" && call.Method != http.MethodDelete:
+		reply := call.Forward()
+		d.remember(member(reply.Body, "id"), searchContext{target: at.target})
+		return reply
 	case at.api == "_search" || at.api == "_count" || at.api == "_search/scroll" && call.Method != http.MethodDelete:
 		return d.search(call, at)
-	case at.api == "_mget":
-		return d.multiGet(call)
+	case at.api == "_mget" || call.Method == http.MethodGet && strings.HasPrefix(at.api, "_doc/"):
+		return d.get(call)
 	case at.api == "" && call.Method == http.MethodPut:
 		return d.createIndex(call, at.target)
 	case call.Method == http.MethodGet && (at.api == "" || strings.HasPrefix(at.api, "_settings")):
-		return d.describe(call)
-	case at.api == "_mapping" || at.api == "_field_caps":
-		return d.showVectors(call.Forward())
+		return d.describe(call, at)
 	case at.api == "_bulk":
 		return d.bulk(call)
 	}
-	return d.renameErrors(call.Forward())
+	return call.Forward()
 }
 
 func (d *dialect) info(call *faultproxy.Call) *faultproxy.Reply {
-	if reply := call.Forward(); reply.Status != http.StatusOK {
-		return reply
-	}
-	number, flavor := fmt.Sprintf("%d.%d.0", d.release.Major, d.release.Minor), "default"
+	number, flavor := d.release.String()+".0", "default"
 	if d.release.Serverless {
 		number, flavor = "8.11.0", "serverless" // It gives this number whatever it runs.
 	}
 	return call.Answer(http.StatusOK, fmt.Sprintf(`{"version":{"number":%q,"build_flavor":%q},"tagline":"You Know, for Search"}`, number, flavor))
 }
-
-func (d *dialect) renameErrors(reply *faultproxy.Reply) *faultproxy.Reply {
-	reply.Body = bytes.ReplaceAll(reply.Body, []byte(`"type":"rejected_execution_exception"`), []byte(`"type":"es_rejected_execution_exception"`))
-	if d.release.atLeast(8, 8) {
-		reply.Body = badDocument.ReplaceAll(reply.Body, []byte(`"type":"document_parsing_exception",$1`))
-	}
-	return reply
-}
-
-// badDocument leaves a bad mapping its name, as Elasticsearch does.
-var badDocument = regexp.MustCompile(`"type":"mapper_parsing_exception",("reason":"(?:failed to parse|object mapping for))`)
 
 func illegal(call *faultproxy.Call, format string, values ...any) *faultproxy.Reply {
 	return refuse(call, http.StatusBadRequest, "illegal_argument_exception", fmt.Sprintf(format, values...))
@@ -183,14 +166,4 @@ func refuse(call *faultproxy.Call, status int, errorType, reason string) *faultp
 func encode[T any](value T) json.RawMessage {
 	text, _ := json.Marshal(value)
 	return text
-}
-
-// unknownParameter gives a parameter of the request that is not listed, or nothing.
-func unknownParameter(query url.Values, known ...string) string {
-	for name := range query {
-		if !slices.Contains(known, name) {
-			return name
-		}
-	}
-	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/wire"
 )
 
 // Checker says what a release of Elasticsearch would not take in a request, if anything.
@@ -76,9 +77,7 @@ func (s *specification) correct() error {
 	// It has a string here. The server reads a number, as every example in the manual sends.
 	slice.Properties = slices.Insert(slice.Properties, 0, property{Name: "id", Type: instanceOf("number", "_builtins")})
 	// It lists this for get and search. The server reads it for all three, in one function.
-	if s.release.atLeast(9, 2) {
-		multiGet.Query = append(multiGet.Query, property{Name: vectorsParameter, Type: instanceOf("boolean", "_builtins")})
-	}
+	multiGet.Query = append(multiGet.Query, property{Name: wire.VectorsParameter, Type: instanceOf("boolean", "_builtins")})
 	return nil
 }
 

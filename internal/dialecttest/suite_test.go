@@ -22,7 +22,7 @@ import (
 
 // audit checks requests as they pass, and keeps one example of each fault.
 type audit struct {
-	checkers map[dialecttest.Release]dialecttest.Checker
+	check dialecttest.Checker
 
 	mu               sync.Mutex
 	library, fixture int
@@ -32,22 +32,15 @@ type audit struct {
 var generatedName = regexp.MustCompile(`test-[a-z2-7]{16}`)
 
 func (a *audit) record(request faultproxy.Request, status int) {
-	fixture := request.Header.Get("User-Agent") == "estest"
-	faults := map[string]string{}
-	for release, check := range a.checkers {
-		// The list for 7.16 covers only the library. Tests send bad requests on purpose, to see them refused.
-		if fixture && release.Major == 7 {
-			continue
-		}
-		if err := check(request); err != nil && status != http.StatusBadRequest {
-			fault := generatedName.ReplaceAllString(fmt.Sprintf("%s: %v", release, err), "INDEX")
-			faults[fault] = fmt.Sprintf("%s %s?%s %.300s", request.Method, request.Path, request.Query.Encode(), dialecttest.PlainBody(request))
-		}
-	}
+	err := a.check(request)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	maps.Copy(a.faults, faults)
-	if fixture {
+	// Tests send bad requests on purpose, to see them refused.
+	if err != nil && status != http.StatusBadRequest {
+		a.faults[generatedName.ReplaceAllString(err.Error(), "INDEX")] =
+			fmt.Sprintf("%s %s?%s %.300s", request.Method, request.Path, request.Query.Encode(), dialecttest.PlainBody(request))
+	}
+	if request.Header.Get("User-Agent") == "estest" {
 		a.fixture++
 	} else {
 		a.library++
@@ -56,13 +49,10 @@ func (a *audit) record(request faultproxy.Request, status int) {
 
 // TestSuite runs the command in ESTHREAD_TEST_COMMAND at the module's root, against the proxy.
 func TestSuite(t *testing.T) {
-	require.NotEmpty(t, os.Getenv(specificationsVariable), "run this by make test-dialect")
-	a := &audit{checkers: map[dialecttest.Release]dialecttest.Checker{}, faults: map[string]string{}}
-	for _, release := range []dialecttest.Release{dialecttest.V7, {Major: 8}, dialecttest.V9} {
-		a.checkers[release] = checkerFor(t, release)
-	}
+	require.NotEmpty(t, os.Getenv(specificationVariable), "run this by make test-dialect")
+	a := &audit{check: checkerFor(t, dialecttest.V9), faults: map[string]string{}}
 	server := estest.Start(t)
-	pose := dialecttest.Pose(dialecttest.V9, isOpenSearch(t, server))
+	pose := dialecttest.Pose(t, server, dialecttest.V9)
 	proxy := faultproxy.Start(t, server.URL(), func(call *faultproxy.Call) {
 		sent := call.Request
 		a.record(sent, pose(call).Status)

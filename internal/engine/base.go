@@ -73,9 +73,7 @@ func (s *shape) against(base *state.Base, properties []compare.Property) []decid
 		if len(agreed) == 0 {
 			continue
 		}
-		if at, found := slices.BinarySearchFunc(agreed, s.key(property.Name), func(a state.Agreed, key digest.Sum) int {
-			return cmp.Compare(a.Key, key)
-		}); found {
+		if at, found := findAgreed(agreed, s.key(property.Name)); found {
 			lined[i].Base, used[at] = agreed[at].Value, true
 		}
 	}

@@ -121,6 +121,7 @@ func (w *worker) recordOf(p *pair) state.Record {
 	case p.decision.Verdicts != nil || action == decide.CreateItem || action == decide.CreateDocument:
 		var agreed bool
 		record.Base, agreed = p.shape.baseAfter(p.sides, p.facts.Properties, p.decision)
+		p.noteRounding(record.Base)
 		// A value that the thread altered would pass for an edit, and overwrite the original in silence.
 		record.Marked = record.Marked && !agreed || p.altered
 		repaired := len(p.repairs) == 0 || action == decide.WriteItem

@@ -90,11 +90,12 @@ func (w *worker) compare(p *pair) error {
 			return err
 		}
 	}
+	exactBase := p.undoRounding()
 	p.facts = decide.Record{
 		HasDocument: p.document() != nil, Item: p.itemState, Own: p.own, Native: p.role == state.Native,
 		HasBase:    p.row.Base != nil,
 		Marked:     p.row.Marked || w.markedDocuments[p.locator()],
-		Properties: p.shape.against(p.row.Base, p.sides.Properties),
+		Properties: p.shape.against(exactBase, p.sides.Properties),
 	}
 	if base := p.row.Base; base != nil && base.Declaration == p.shape.declaration {
 		p.facts.DocumentRestMoved = p.facts.HasDocument && base.DocumentRest != decide.Unknown && p.sides.Rests.Document != base.DocumentRest

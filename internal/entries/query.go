@@ -17,6 +17,8 @@ import (
 const (
 	// usualIgnoreAbove is the length past which dynamic mapping leaves a keyword out of the index.
 	usualIgnoreAbove = 256
+	// longestTerm is Lucene's limit, in bytes.
+	longestTerm = 32766
 	// mostClauses keeps a query of three fields well under the server's limit of 1024.
 	mostClauses = 32
 )
@@ -46,6 +48,8 @@ func Term(field, value string) Query { return terms(field, []string{value}) }
 func has(field string) Query { return Query(`{"exists":{"field":` + encode(field) + `}}`) }
 
 func terms(field string, values []string) Query {
+	// No index holds a longer term, and Elasticsearch 8 refuses a query that has one.
+	values = slices.DeleteFunc(append([]string{}, values...), func(value string) bool { return len(value) > longestTerm })
 	return Query(`{"terms":{` + encode(field) + `:` + encode(values) + `}}`)
 }
 

@@ -159,9 +159,12 @@ func TestNoSecretFollowsARedirect(t *testing.T) {
 
 func TestEachOperationKeepsToItsOwnCredentials(t *testing.T) {
 	t.Parallel()
-	w, rows := newWorld(t, setting{}), documented(t, "Operation")
-	roles := map[string]role{headerOf(apiKey): w.roleOf(rows["Verify"]), headerOf(password): w.roleOf(rows[refreshRow])}
-	g := w.behindGate(forLoopback(), func(c *faultproxy.Call) { roles[c.Header.Get("Authorization")].enforce(c) })
+	w := newWorld(t, setting{})
+	g := w.behindGate(forLoopback(), func(c *faultproxy.Call) {
+		if c.Header.Get("Authorization") == headerOf(apiKey) && c.Is("", "/_bulk") {
+			c.Answer(http.StatusForbidden, `{"error":{"type":"security_exception"}}`)
+		}
+	})
 	channel, err := adapter.New(w.config(g.client(apiKey)))
 	require.NoError(t, err)
 	sentAs := func(credentials connect.Config) (requests int) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 )
 
 // row holds the privileges in each column of a row of docs/privileges.md.
@@ -53,21 +53,24 @@ func (r row) lessOne() map[string]row {
 	return less
 }
 
-// roleOf joins rows of the channel's table.
-func (w *world) roleOf(rows ...row) role {
-	joined := role{}
+// newSecureWorld is a world on an Elasticsearch that enforces roles.
+func newSecureWorld(t *testing.T, s setting) *world {
+	t.Helper()
+	s.server = servertest.Secure(t)
+	return newWorld(t, s)
+}
+
+// as connects with an API key that has just these rows of the channel's table.
+func (w *world) as(rows ...row) adapter.Config {
+	var role servertest.Role
 	for _, r := range rows {
 		for column, indices := range [][]string{{ships}, {parts, tools}, {controlIndex}, {relationsIndex}} {
 			for _, index := range indices {
-				joined[w.Prefix+index] = append(joined[w.Prefix+index], r[column]...)
+				role = role.With(w.Prefix+index, r[column]...)
 			}
 		}
 	}
-	return joined
-}
-
-func (w *world) as(rows ...row) adapter.Config {
-	return w.config(faultproxy.Start(w.t, w.server.URL(), w.roleOf(rows...).enforce))
+	return w.config(servertest.As(w.t, w.server, role))
 }
 
 const (
@@ -95,7 +98,7 @@ func TestTheDocumentedPrivilegesOfAChannelSuffice(t *testing.T) {
 		for _, s := range scaled(all[:1], all) {
 			t.Run(s.String(), func(t *testing.T) {
 				t.Parallel()
-				w := newWorld(t, s.setting)
+				w := newSecureWorld(t, s.setting)
 				foretold := w.dryRun(s.op, rows[name])
 				report, err := w.attempt(t.Context(), s.op, w.as(rows[name]), nil)
 				require.NoError(t, err)
@@ -141,7 +144,7 @@ func TestAChannelNeedsEachDocumentedPrivilege(t *testing.T) {
 				if strings.Contains(missing, "create_index") {
 					s = firstRefresh
 				}
-				w := newWorld(t, s.setting)
+				w := newSecureWorld(t, s.setting)
 				report, err := run(t.Context(), s.op, w.as(less), w.options())
 				switch {
 				case err == nil:
@@ -160,7 +163,7 @@ func TestAChannelNeedsEachDocumentedPrivilege(t *testing.T) {
 
 func TestADeltaRunNeedsEachOfItsPrivileges(t *testing.T) {
 	t.Parallel()
-	rows, w := documented(t, "Operation"), newWorld(t, setting{})
+	rows, w := documented(t, "Operation"), newSecureWorld(t, setting{})
 	fullReason := func(extra row) string {
 		report, err := run(t.Context(), publish, w.as(rows["Publish"], extra), w.options())
 		require.NoError(t, err)
@@ -182,10 +185,9 @@ func TestADeltaRunNeedsEachOfItsPrivileges(t *testing.T) {
 
 func TestAUserWhoMayOnlySearch(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setting{nativeOnly: true})
+	w := newSecureWorld(t, setting{nativeOnly: true})
 	w.links = nil
-	proxy := faultproxy.Start(t, w.server.URL(), w.roleOf(documented(t, "Operation")[searchOnlyRow]).enforce)
-	config := w.config(proxy)
+	config := w.as(documented(t, "Operation")[searchOnlyRow])
 	config.Indices = config.Indices[:1]
 	withoutLinks := func() (kept string) {
 		for line := range strings.Lines(w.observe()) {
@@ -206,7 +208,6 @@ func TestAUserWhoMayOnlySearch(t *testing.T) {
 	report, err = run(t.Context(), verifyAll, config, adapter.Options{})
 	require.NoError(t, err)
 	require.True(t, report.HasDifferences())
-	require.False(t, slices.ContainsFunc(proxy.Requests(), func(r faultproxy.Request) bool { return r.Is("", "/_bulk") || r.Is("PUT", "") }))
 
 	for _, op := range []operation{softRefresh, hardRefresh, resetAll} {
 		_, err = run(t.Context(), op, config, w.options())

@@ -15,8 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"
@@ -57,13 +56,13 @@ func TestTheDocumentedPrivilegesOfSourceAndSinkAreTheLeast(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			require.Contains(t, rows, name)
-			server := estest.Start(t)
+			server := servertest.Secure(t)
 			as := func(r row) error {
 				b := bench{index: server.IndexName(t)}
 				b.unused = b.index + "-unused"
-				server.Do(t, http.MethodPut, b.index, `{"settings":{"number_of_replicas":0},"mappings":{"properties":{"n":{"type":"long"},"place":{"type":"geo_shape"}}}}`)
+				server.Do(t, http.MethodPut, b.index, `{"settings":{"number_of_replicas":0},"mappings":{"properties":{"n":{"type":"long"},"place":{"type":"geo_point"}}}}`)
 				server.Do(t, http.MethodPost, b.index+"/_bulk?refresh", `{"index":{"_id":"1"}}`+"\n{\"n\":1}\n"+`{"index":{"_id":"2"}}`+"\n{\"n\":2}\n")
-				b.transport = faultproxy.Start(t, server.URL(), role{b.index: r[0], b.unused: r[0], wholeCluster: r[1]}.enforce)
+				b.transport = servertest.As(t, server, servertest.Role{Cluster: r[1]}.With(b.index, r[0]...).With(b.unused, r[0]...))
 				return do(t.Context(), b)
 			}
 			require.NoError(t, as(rows[name]))
@@ -169,13 +168,15 @@ func writingFeatures(target func(bench) sink.FeatureIndex) task {
 		if err != nil {
 			return err
 		}
-		feature, _, err := geo.ReadFeature([]byte(`{"n":3,"place":"POINT (1 2)"}`), []geo.Field{{Name: "place", Type: geo.Shape}})
+		feature, _, err := geo.ReadFeature([]byte(`{"n":3,"place":"POINT (1 2)"}`), []geo.Field{{Name: "place", Type: geo.Point}})
 		if err != nil {
 			return err
 		}
+		index := target(b)
+		index.Geometry = []geo.Field{{Name: "place", Type: geo.Point}}
 		outcome := errors.New("the feature got no result")
 		writer, err := client.NewFeatureWriter(ctx, sink.FeatureWriterConfig{
-			Indices: []sink.FeatureIndex{target(b)}, OnResult: func(r sink.Result) { outcome = r.Err }, OnWarning: func(sink.FeatureWarning) {},
+			Indices: []sink.FeatureIndex{index}, OnResult: func(r sink.Result) { outcome = r.Err }, OnWarning: func(sink.FeatureWarning) {},
 		})
 		if err != nil {
 			return err

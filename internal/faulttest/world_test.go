@@ -20,6 +20,7 @@ import (
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/internal/pgtest"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
@@ -95,8 +96,7 @@ func newWorld(t *testing.T, s setting) *world {
 
 	if s.series.begun {
 		w.server.Do(t, http.MethodDelete, w.Prefix+tools+"?ignore_unavailable=true", "")
-		w.server.Do(t, http.MethodPost, w.Prefix+"*/_refresh", "")
-		w.server.Do(t, http.MethodPost, w.Prefix+"*/_delete_by_query?refresh", `{"query":{"match_all":{}}}`)
+		servertest.DeleteAll(t, w.server, w.Prefix+"*")
 	} else {
 		s.series.begun = true
 		w.server.Do(t, http.MethodPut, w.Prefix+ships, `{"settings":{"number_of_shards":2,"number_of_replicas":0},

@@ -10,83 +10,119 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/elastic/go-elasticsearch/v8"
+	elasticsearch8 "github.com/elastic/go-elasticsearch/v8"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+	elasticsearch9 "github.com/elastic/go-elasticsearch/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"
 )
 
-// hostClient has the default settings, resending included. Its proxy passes the product check for the
-// server, and loses the reply to every third bulk request or search, beginning with the first.
-func hostClient(t *testing.T, server *estest.Server) *elasticsearch.Client {
-	t.Helper()
-	var calls atomic.Int32
-	proxy := faultproxy.Start(t, server.URL(), func(call *faultproxy.Call) {
-		reply := call.Forward()
-		if (call.Is("", "/_bulk") || call.Path == "/_search") && calls.Add(1)%3 == 1 {
-			reply = call.Answer(http.StatusGatewayTimeout, "")
-		}
-		reply.Header.Set("X-Elastic-Product", "Elasticsearch")
-	})
-	t.Cleanup(func() { require.Positive(t, calls.Load(), "no reply was lost") })
-	client, err := elasticsearch.NewClient(elasticsearch.Config{Addresses: []string{proxy.URL()}})
-	require.NoError(t, err)
-	return client
+// clients makes each official client with its default settings, resending included.
+var clients = map[string]func(address string) (client, transport esapi.Transport, err error){
+	"v8": func(address string) (esapi.Transport, esapi.Transport, error) {
+		client, err := elasticsearch8.NewClient(elasticsearch8.Config{Addresses: []string{address}})
+		return client, client.Transport, err
+	},
+	"v9": func(address string) (esapi.Transport, esapi.Transport, error) {
+		client, err := elasticsearch9.NewClient(elasticsearch9.Config{Addresses: []string{address}}) //nolint:staticcheck // Hosts have this form.
+		return client, client.Transport, err
+	},
 }
 
-func TestWriteAndRead(t *testing.T) {
+// withEachClient passes each client as it is, or on OpenSearch its transport.
+func withEachClient(t *testing.T, test func(t *testing.T, server *estest.Server, transport esapi.Transport)) {
 	server := estest.Start(t)
-	bare, err := elasticsearch.NewClient(elasticsearch.Config{Addresses: []string{server.URL()}})
-	require.NoError(t, err)
-	for name, transport := range map[string]esapi.Transport{"the client": hostClient(t, server), "its transport": bare.Transport} {
+	for name, newClient := range clients {
 		t.Run(name, func(t *testing.T) {
-			index := server.IndexName(t)
-			var (
-				items []sink.Item
-				want  []string
-			)
-			for i := range 50 {
-				want = append(want, fmt.Sprintf(`{"n":90071992547409%02d}`, i))
-				items = append(items, sink.Item{Action: sink.Create, Index: index, ID: "a/#" + strconv.Itoa(i), Body: []byte(want[i])})
-			}
-			writer, err := sink.NewClient(sink.Config{Transport: transport, Refresh: true})
+			client, transport, err := newClient(losingProxy(t, server).URL())
 			require.NoError(t, err)
-			for _, result := range writer.Write(t.Context(), items...) {
-				require.NoError(t, result.Err)
+			if servertest.Of(t, server).OpenSearch {
+				client = transport
 			}
-
-			documents, err := source.NewBuilder[string]().
-				ClientFn(func(context.Context) (esapi.Transport, error) { return transport, nil }).
-				SearchRequestFn(func() source.Request { return source.Request{Indices: []string{index}, Body: []byte(`{"size":7}`)} }).
-				MapToItemFn(func(hit source.Hit) (string, error) { return string(hit.Source), nil }).
-				Build()
-			require.NoError(t, err)
-			var got []string
-			for document, err := range documents.All(t.Context()) {
-				require.NoError(t, err)
-				got = append(got, document)
-			}
-			require.ElementsMatch(t, want, got)
+			test(t, server, client)
 		})
 	}
 }
 
-func TestChannel(t *testing.T) {
+// losingProxy loses the reply to every third bulk request or search, beginning with the first.
+func losingProxy(t *testing.T, server *estest.Server) *faultproxy.Proxy {
+	t.Helper()
+	var calls atomic.Int32
+	proxy := faultproxy.Start(t, server.URL(), func(call *faultproxy.Call) {
+		call.Forward()
+		if (call.Is("", "/_bulk") || call.Path == "/_search") && calls.Add(1)%3 == 1 {
+			call.Answer(http.StatusGatewayTimeout, "")
+		}
+	})
+	t.Cleanup(func() { require.Positive(t, calls.Load(), "no reply was lost") })
+	return proxy
+}
+
+func TestWriteAndRead(t *testing.T) { withEachClient(t, writeAndRead) }
+
+func writeAndRead(t *testing.T, server *estest.Server, transport esapi.Transport) {
+	index := server.IndexName(t)
+	var (
+		items []sink.Item
+		want  []string
+	)
+	for i := range 50 {
+		want = append(want, fmt.Sprintf(`{"n":90071992547409%02d}`, i))
+		items = append(items, sink.Item{Action: sink.Create, Index: index, ID: "a/#" + strconv.Itoa(i), Body: []byte(want[i])})
+	}
+	writer, err := sink.NewClient(sink.Config{Transport: transport, Refresh: true})
+	require.NoError(t, err)
+	for _, result := range writer.Write(t.Context(), items...) {
+		require.NoError(t, result.Err)
+	}
+
+	documents, err := source.NewBuilder[string]().
+		ClientFn(func(context.Context) (esapi.Transport, error) { return transport, nil }).
+		SearchRequestFn(func() source.Request { return source.Request{Indices: []string{index}, Body: []byte(`{"size":7}`)} }).
+		MapToItemFn(func(hit source.Hit) (string, error) { return string(hit.Source), nil }).
+		Build()
+	require.NoError(t, err)
+	var got []string
+	for document, err := range documents.All(t.Context()) {
+		require.NoError(t, err)
+		got = append(got, document)
+	}
+	require.ElementsMatch(t, want, got)
+}
+
+func TestAClientThatRefusesTheServerIsNamedAndNotRetried(t *testing.T) {
 	server := estest.Start(t)
+	for name, newClient := range clients {
+		proxy := faultproxy.Start(t, server.URL(), func(call *faultproxy.Call) { call.Forward().Header.Del("X-Elastic-Product") })
+		client, _, err := newClient(proxy.URL())
+		require.NoError(t, err)
+		writer, err := sink.NewClient(sink.Config{Transport: client})
+		require.NoError(t, err)
+		result := writer.Write(t.Context(), sink.Item{Index: server.IndexName(t), ID: "1", Body: []byte(`{}`)})[0]
+		require.ErrorContains(t, result.Err, "pass its field Transport", name)
+		require.True(t, result.MaybeApplied, name)
+		require.Len(t, proxy.Requests(), 1, name)
+	}
+}
+
+func TestChannel(t *testing.T) { withEachClient(t, publishRefreshAndVerify) }
+
+func publishRefreshAndVerify(t *testing.T, server *estest.Server, transport esapi.Transport) {
 	index := server.IndexName(t)
 	server.Do(t, http.MethodPut, index+"/_doc/1?refresh", `{"n":9007199254740993}`)
 	indices, err := mapping.ParseIndices(index)
 	require.NoError(t, err)
 	store := threadtest.NewStore()
 	channel, err := adapter.New(adapter.Config{
-		Name: "host", Transport: hostClient(t, server), Thread: store.Channel("host"), Ledger: threadtest.NewLedger(),
+		Name: "host", Transport: transport, Thread: store.Channel("host"), Ledger: threadtest.NewLedger(),
 		Indices: indices, ControlIndex: index + "-control", RelationsIndex: index + "-relations",
 	})
 	require.NoError(t, err)

@@ -1,3 +1,3 @@
-// Package hostclient only tests that a host's own *elasticsearch.Client plugs in. That client takes
-// minutes to compile, so the test stands alone, behind the build tag hostclient.
+// Package hostclient only tests that a host's own *elasticsearch.Client, of version 8 or 9, plugs in.
+// Each takes minutes to compile, so the test stands alone, behind the build tag hostclient.
 package hostclient

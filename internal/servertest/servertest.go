@@ -1,4 +1,5 @@
-// Package servertest tells a test what its server is, and what that server's build lacks.
+// Package servertest tells a test what its server is and what that build lacks, and gives it one with
+// real roles.
 package servertest
 
 import (
@@ -64,7 +65,7 @@ func NeedElasticsearch(t testing.TB, server Server, major, minor int) {
 func HasModule(t testing.TB, server Server, module string) bool {
 	t.Helper()
 	build := Of(t, server)
-	return build.OpenSearch || slices.Contains(build.modules, module)
+	return build.OpenSearch || slices.Contains(build.modules, module) || slices.Contains(build.modules, "x-pack-"+module)
 }
 
 // NeedModule skips a test where [HasModule] says no.

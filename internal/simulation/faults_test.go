@@ -189,7 +189,7 @@ func (g *gate) Perform(request *http.Request) (*http.Response, error) {
 			}
 		}
 		status, reply := g.world.send(g.account, request.Method, target, body)
-		return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(reply))}, nil
+		return &http.Response{StatusCode: status, Header: g.world.header, Body: io.NopCloser(bytes.NewReader(reply))}, nil
 	})
 }
 

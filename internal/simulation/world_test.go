@@ -48,6 +48,8 @@ func (w words) number(name string, otherwise int) int {
 
 // world is a cluster, a thread and three channels: a and b, which sync both ways, and the mirror m.
 type world struct {
+	// header is that of the last reply.
+	header http.Header
 	// prefix begins the name of every index and shape.
 	prefix   string
 	setup    words
@@ -220,7 +222,7 @@ func (w *world) send(by *account, method, target string, body []byte) (status in
 		request.Header.Set("Content-Type", "application/json")
 		response := got(w.server.Perform(request)) //nolint:bodyclose // It is closed on the next line.
 		defer response.Body.Close()
-		status, reply = response.StatusCode, got(io.ReadAll(response.Body))
+		status, reply, w.header = response.StatusCode, got(io.ReadAll(response.Body)), response.Header
 	}
 	if !strings.HasPrefix(target, "/_bulk") {
 		perform()

@@ -2,14 +2,12 @@ package wire
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -21,7 +19,7 @@ const (
 	productHeader  = "X-Elastic-Product"
 )
 
-// VectorsParameter, set to false, makes a multi-get return the vectors that it would leave out.
+// VectorsParameter, set to false, makes a get return the vectors that it would leave out.
 const VectorsParameter = "_source_exclude_vectors"
 
 // Server says what is at the other end of a transport.
@@ -41,11 +39,7 @@ func (c *Client) Server(ctx context.Context) (Server, error) {
 	if known != nil {
 		return *known, nil
 	}
-	var server Server
-	err := c.Retry.Do(ctx, Transient, func() (err error) {
-		server, err = c.identify(ctx)
-		return err
-	})
+	server, err := c.identify(ctx)
 	if err == nil {
 		c.mu.Lock()
 		c.server = &server
@@ -54,8 +48,19 @@ func (c *Client) Server(ctx context.Context) (Server, error) {
 	return server, err
 }
 
+// ask retries a request until it has an answer that passes the check, or a refusal.
+func (c *Client) ask(ctx context.Context, request esapi.Request, check func(Reply) error) (reply Reply, err error) {
+	err = c.Retry.Do(ctx, Transient, func() (err error) {
+		if reply, err = c.Send(ctx, reachOperation, request, nil); err != nil {
+			return err
+		}
+		return check(reply)
+	})
+	return reply, err
+}
+
 func (c *Client) identify(ctx context.Context) (Server, error) {
-	reply, err := c.Send(ctx, reachOperation, esapi.InfoRequest{}, nil)
+	reply, err := c.ask(ctx, esapi.InfoRequest{}, func(Reply) error { return nil })
 	switch status := statusOf(err); {
 	case err == nil:
 		return describedBy(reply)
@@ -84,29 +89,28 @@ func unanswered(err error) bool { return err != nil && (statusOf(err) == 0 || Tr
 // identifyWithoutRights cannot go by the refusal, from which Elasticsearch strips its header. It asks
 // what Elasticsearch tells any user, and OpenSearch does not know.
 func (c *Client) identifyWithoutRights(ctx context.Context) (Server, error) {
-	reply, err := c.Send(ctx, reachOperation, Raw{Method: http.MethodGet, Path: "/_security/_authenticate"}, nil)
+	reply, err := c.ask(ctx, Raw{Method: http.MethodGet, Path: "/_security/_authenticate"}, func(reply Reply) error {
+		return Expect(reachOperation, "realm", bytes.Contains(reply.Body, []byte(`"authentication_realm"`)))
+	})
 	switch {
 	case unanswered(err):
 		return Server{}, err
-	case reply.Header.Get(productHeader) != "":
-	case err != nil:
+	case err != nil && reply.Header.Get(productHeader) == "":
 		return Server{OpenSearch: true}, nil
-	case !bytes.Contains(reply.Body, []byte(`"authentication_realm"`)):
-		return Server{}, Expect(reachOperation, "realm", false)
 	}
 	return c.elasticsearchOfUnknownVersion(ctx)
 }
 
-// elasticsearchOfUnknownVersion sends a multi-get of nothing. The server refuses a parameter that it
-// does not know before it looks at the body or at the user's rights.
+// elasticsearchOfUnknownVersion tries a parameter out. The server refuses one that it does not know
+// before it looks at the index or at the user's rights.
 func (c *Client) elasticsearchOfUnknownVersion(ctx context.Context) (Server, error) {
-	request := Raw{Method: http.MethodPost, Path: "/_mget", Query: url.Values{VectorsParameter: {"false"}}, Body: []byte(`{"docs":[]}`)}
-	_, err := c.Send(ctx, reachOperation, request, nil)
-	if err == nil || unanswered(err) {
-		return Server{}, cmp.Or(err, Expect(reachOperation, "refusal", false))
+	request := Raw{Method: http.MethodGet, Path: "/esthread-no-such-index/_doc/0", Query: url.Values{VectorsParameter: {"false"}}}
+	_, err := c.ask(ctx, request, func(Reply) error { return Expect(reachOperation, "refusal", false) })
+	if unanswered(err) {
+		return Server{}, err
 	}
 	// In doubt the vectors are asked for: that can fail, but it cannot lose them.
-	return Server{HidesVectors: !strings.Contains(err.Error(), "unrecognized parameter")}, nil
+	return Server{HidesVectors: statusOf(err) != http.StatusBadRequest}, nil
 }
 
 func describedBy(reply Reply) (Server, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/buffer"
 )
@@ -151,6 +152,7 @@ func TestEndOfTheContextStopsTheBuffer(t *testing.T) {
 }
 
 func TestLostRepliesAndBadItemsOnTheServer(t *testing.T) {
+	servertest.NeedModule(t, estest.Start(t), "lang-painless")
 	server := estest.Start(t)
 	index, proxy := server.IndexName(t), faultproxy.Start(t, server.URL(), (*faultproxy.Call).Swallow)
 	server.Do(t, "PUT", "/"+index+"/_doc/counter", `{"n":0}`)

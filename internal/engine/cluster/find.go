@@ -131,15 +131,6 @@ func (f *finder) get(ctx context.Context) error {
 	return nil
 }
 
-func (x *Index) leavesOutVectors(concrete string) bool {
-	for _, index := range x.target.Indices {
-		if index.Name == concrete {
-			return index.VectorsExcluded
-		}
-	}
-	return false
-}
-
 func (f *finder) take(query int, result hits.Result) error {
 	found := &f.found[query]
 	refusal, refused := errors.AsType[*eserr.ServerError](result.Err)

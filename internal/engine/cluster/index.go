@@ -128,22 +128,17 @@ func (x *Index) Readable() error {
 
 // Writable says why documents must not be written back, or deleted, here.
 func (x *Index) Writable(deleting bool) error {
-	refuse := func(index, reason string) error {
-		return fmt.Errorf("writing to %q is refused: %s", index, reason)
-	}
 	for _, index := range x.target.Indices {
 		switch {
 		case index.DataStream != "":
 			return refuse(x.Name, "it is a data stream, whose documents are not rewritten")
 		case index.NoSeqNo:
-			return refuse(index.Name, "its sequence numbers are off, so a write could not be conditional")
+			return refuse(index.Name, noSeqNo)
 		case deleting:
 		case x.target.Limited:
 			return refuse(x.Name, "without the privilege view_index_metadata, it cannot be checked that no field would be dropped")
 		case index.SourceFiltered:
 			return refuse(index.Name, "its mapping excludes fields from _source, which a write would drop")
-		case index.VectorsExcluded:
-			return refuse(index.Name, "its vector fields are left out of _source, and a write would drop them")
 		}
 	}
 	return nil

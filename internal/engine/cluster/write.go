@@ -46,9 +46,7 @@ type Written struct {
 	Err error
 }
 
-// Write sends the writes, and reads back each one whose reply leaves doubt. It answers all of them even
-// when it fails, which it does if the server or a whole index is at fault.
-func (c *Cluster) Write(ctx context.Context, writes []Write) ([]Written, error) {
+func (c *Cluster) send(ctx context.Context, writes []Write) ([]Written, error) {
 	if len(writes) == 0 {
 		return nil, nil
 	}

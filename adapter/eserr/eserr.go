@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 var (
@@ -75,6 +76,11 @@ func (e *ServerError) Is(target error) bool {
 		return target == ErrIndexNotFound
 	case "index_closed_exception":
 		return target == ErrIndexClosed
+	case "cluster_block_exception":
+		// Elasticsearch 7 answers some requests for a closed index with its block.
+		if strings.Contains(e.Reason, "FORBIDDEN/4/index closed") {
+			return target == ErrIndexClosed
+		}
 	}
 	switch e.Status {
 	case http.StatusBadRequest:

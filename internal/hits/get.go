@@ -138,6 +138,10 @@ func (g getter) record(i int, e entry) error {
 			return err
 		}
 		refusal := cause.Err(g.refs[i].operation(), 0)
+		if refusal.Type == "null_pointer_exception" && refusal.Reason == "type must not be null" {
+			// Elasticsearch 7 fails in the making of this very error.
+			refusal.Type, refusal.Reason = "routing_missing_exception", "routing is required"
+		}
 		refusal.Status = statusOf(refusal.Type)
 		g.fail(i, refusal)
 	case !e.answered:

@@ -16,7 +16,7 @@ const (
 // unwrap applies the antimeridian rule: after a crossing, longitudes count on past ±180.
 func (r *repairer) unwrap(p path, ring bool) (path, error) {
 	crossings := make([]int, len(p))
-	total, alongPole := 0, 0
+	total, alongPole, flat := 0, 0, ring && p.endsAtMapEdge()
 	for i := 1; i < len(p); i++ {
 		from, to := p[i-1], p[i]
 		span := math.Abs(to.x.value - from.x.value)
@@ -24,7 +24,7 @@ func (r *repairer) unwrap(p path, ring bool) (path, error) {
 		case ring && math.Abs(from.y.value) == 90 && from.y.value == to.y.value:
 			alongPole = i
 		case span <= halfTurn || span == fullTurn:
-		case span <= longestFlatEdge:
+		case span <= longestFlatEdge || flat:
 			r.warnOfEdge(from, to, "straight across the map, not over the antimeridian")
 		default:
 			r.warnOfEdge(from, to, "over the antimeridian")

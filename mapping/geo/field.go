@@ -116,6 +116,14 @@ func (f Field) encode(g Geometry, r *repairer) ([]byte, error) {
 	if err := g.validate(); err != nil {
 		return nil, err
 	}
+	g, _ = g.mapPieces(func(s shape, paths piece) (piece, error) {
+		if s != polygon {
+			return paths, nil
+		}
+		cleared, moved := paths.clearOfAntimeridian()
+		r.needed = r.needed || moved
+		return cleared, nil
+	})
 	if f.Clockwise {
 		g, _ = g.mapPieces(reverseRings)
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/mapping"
-	"github.com/esthread/esthread/mapping/geo"
 )
 
 var actionMembers = []string{"_index", "_id", "_type", "routing", "_routing"}
@@ -64,20 +63,19 @@ func (a *bulkAction) addressed() bool {
 	return a.target.Get("_id") != nil || a.target.Get("_index") != nil
 }
 
-func (a *bulkAction) apply(document []byte) (content, error) {
+func (c *content) fromBulk(a *bulkAction, document []byte) error {
 	if a.name != "index" && a.name != "create" {
-		return content{}, invalid(`the bulk action %q holds no whole document; only "index" and "create" can be read`, a.name)
+		return invalid(`the bulk action %q holds no whole document; only "index" and "create" can be read`, a.name)
 	}
 	if others := otherThan(actionMembers, a.target); len(others) > 0 {
-		return content{}, invalid("the bulk action's settings %q cannot be honoured", others)
+		return invalid("the bulk action's settings %q cannot be honoured", others)
 	}
-	c := content{feature: geo.Feature{Properties: document}}
+	c.feature.Properties = document
 	routing := a.target.Get("routing")
 	if routing == nil {
 		routing = a.target.Get("_routing") // Its name before version 7.
 	}
-	err := c.identify(a.target.Get("_id"), routing, a.target.Get("_index"))
-	return c, err
+	return c.identify(a.target.Get("_id"), routing, a.target.Get("_index"))
 }
 
 func (b *bulkLines) finish() error {

@@ -86,7 +86,7 @@ func (c *collection) members(s *scanner) error {
 func (c *collection) list(s *scanner) error {
 	if c.crs == "" || c.objection() != "" {
 		c.later = newScanner(&c.waiting, s.line, s.offset)
-		_, err := s.copyValue(&c.waiting)
+		_, err := s.copyValue(&c.waiting, true)
 		return err
 	}
 	return s.elements(func(element frame) error {

@@ -17,7 +17,9 @@ import (
 
 // content is what one JSON object of a file holds.
 type content struct {
-	members mapping.Object
+	members     mapping.Object
+	idAttribute string
+
 	feature geo.Feature
 	crs     []byte
 	ignored []string
@@ -30,8 +32,7 @@ var (
 	geometryMembers = []string{"type", "coordinates", "geometries", "bbox", "crs"}
 )
 
-func decodeRecord(next frame, members mapping.Object) (c content, err error) {
-	c.members = members
+func (c *content) decode(next frame) (err error) {
 	switch typeName := c.members.Get("type"); {
 	case next.inCollection && typeName != nil && !strings.EqualFold(string(typeName), `"Feature"`):
 		err = invalid(`a FeatureCollection holds only the type "Feature", not %.40s`, typeName)
@@ -52,7 +53,7 @@ func decodeRecord(next frame, members mapping.Object) (c content, err error) {
 	default:
 		err = c.fromDocument(next.text)
 	}
-	return c, err
+	return err
 }
 
 func otherThan(known []string, members mapping.Object) (others []string) {
@@ -103,7 +104,7 @@ func isGeometry(members mapping.Object, text []byte) bool {
 
 // identify takes the id, routing and index from their values, each of which may be absent.
 func (c *content) identify(id, routing, index json.RawMessage) (err error) {
-	if c.feature.ID, err = jsonscan.IDText(id); err != nil {
+	if c.feature.ID, err = c.idFrom(id); err != nil {
 		return fmt.Errorf("the id: %w", err)
 	}
 	if c.feature.Routing, err = jsonscan.IDText(routing); err != nil {
@@ -170,7 +171,7 @@ func (c *content) takeIDProperty() error {
 	if err != nil {
 		return err
 	}
-	id, err := jsonscan.IDText(properties.Get("_id"))
+	id, err := c.idFrom(properties.Get("_id"))
 	switch {
 	case err != nil:
 		return fmt.Errorf(`the property "_id": %w`, err)

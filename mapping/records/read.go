@@ -23,8 +23,8 @@ type Record struct {
 	Line int
 	// End is the number of bytes, in UTF-8, from the start of the input to the end of the record.
 	End int64
-	// Ignored names the user's own members beside a feature's properties, or beside a hit's "_source".
-	// Those of a FeatureCollection come once, with a record near them.
+	// Ignored names the user's own members beside a feature's properties, beside a hit's "_source", or
+	// beside the id in an "_id". Those of a FeatureCollection come once, with a record near them.
 	Ignored []string
 	// Err says why this record cannot be read. Those after it are still read.
 	Err error
@@ -43,6 +43,9 @@ type ReadOptions struct {
 	Strict bool
 	// Check is a further test of each record when reading is strict. It may be nil.
 	Check func(geo.Feature) error
+	// IDAttribute is the attribute that the caller takes ids from. With one, an "_id" can be an object,
+	// and a name such as "_id.$oid" makes that member the feature's ID.
+	IDAttribute string
 
 	_ [0]func()
 }
@@ -113,6 +116,7 @@ func (r *reading) all(input io.Reader) (err error) {
 	// Among JSON lines, an array is a bad line and not a list of records.
 	inLines, begun := false, false
 	for first := s.skipSpace(); first != endOfInput; first, begun = s.skipSpace(), true {
+		s.beginRecord()
 		if first == '[' && !inLines {
 			err = s.elements(func(element frame) error { return r.emit(element, "") })
 		} else if next, isCollection := s.topLevel(r.bulk.active); isCollection {
@@ -135,15 +139,15 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 		members, next.err = mapping.ParseDocument(next.text)
 	}
 	action, waits, err := r.bulk.pair(members, next.line)
-	var content content
+	content := content{members: members, idAttribute: r.options.IDAttribute}
 	switch err = cmp.Or(next.err, err); {
 	case waits:
 		return nil
 	case err != nil:
 	case action != nil:
-		content, err = action.apply(next.text)
+		err = content.fromBulk(action, next.text)
 	default:
-		content, err = decodeRecord(next, members)
+		err = content.decode(next)
 	}
 	if err == nil {
 		declared, err := r.declaredCRS(content.crs)

@@ -45,7 +45,7 @@ type scanner struct {
 const mostOverlaps = 8
 
 func newScanner(input io.Reader, line int, offset int64) *scanner {
-	return &scanner{window: window{input: input, line: line, offset: offset}}
+	return &scanner{window: window{input: input, line: line, offset: offset, recordLine: line, recordOffset: offset}}
 }
 
 // look starts a decoder at the window's beginning. Repeated keys and bad UTF-8 do not hide where a
@@ -110,9 +110,10 @@ func (s *scanner) elements(each func(frame) error) error {
 		if s.skipSpace() == ']' {
 			return s.stop("a record, after a comma,")
 		}
+		s.beginRecord()
 		element, err := s.value()
 		if err != nil {
-			if whole, _ := s.copyValue(io.Discard); !whole {
+			if whole, _ := s.copyValue(io.Discard, false); !whole {
 				return cmp.Or(s.failure(), fmt.Errorf("line %d: %w", element.line, err))
 			}
 			element.err, element.end = err, s.offset

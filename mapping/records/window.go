@@ -13,6 +13,9 @@ import (
 
 var errRecordBytes = fmt.Errorf("the record is %w: the limit is %d bytes", eserr.ErrTooLarge, mapping.MaxDocumentBytes)
 
+// longestSkip is how far a record may reach and still fail alone. Past it, the input may never end.
+const longestSkip = 2 * mapping.MaxDocumentBytes
+
 // window looks ahead in a stream without consuming it, so that reading can go on after a broken
 // record from wherever the next one begins.
 type window struct {
@@ -24,12 +27,21 @@ type window struct {
 	// line and offset are those of ahead[0].
 	line   int
 	offset int64
+	// recordLine and recordOffset are where the latest record began.
+	recordLine   int
+	recordOffset int64
 }
+
+func (w *window) beginRecord() { w.recordLine, w.recordOffset = w.line, w.offset }
 
 // has reports whether count bytes lie ahead, reading them if need be.
 func (w *window) has(count int) bool {
 	const chunk = 64 << 10
 	for len(w.ahead) < count && w.ended == nil {
+		if w.offset+int64(len(w.ahead))-w.recordOffset > longestSkip {
+			w.ended = fmt.Errorf("line %d: %w, and it has no end within %d", w.recordLine, errRecordBytes, longestSkip)
+			break
+		}
 		if len(w.ahead) == cap(w.ahead) {
 			w.storage = slices.Grow(w.storage[:0], max(chunk, 2*len(w.ahead)))
 			w.ahead = append(w.storage, w.ahead...)
@@ -108,23 +120,27 @@ func (w *window) skipLine() (last byte) {
 	return last
 }
 
-// copyValue consumes a value of any length by its quotes and brackets alone, so a broken one too.
-// It stops before the comma or bracket that follows, and reports whether there is one.
-func (w *window) copyValue(to io.Writer) (whole bool, err error) {
+// copyValue consumes a value by its quotes and brackets alone, so a broken one too. It stops before
+// the comma or bracket that follows, and reports whether there is one. A list of records can be of any length.
+func (w *window) copyValue(to io.Writer, listsRecords bool) (whole bool, err error) {
 	var nesting brackets
 	for !whole && err == nil && w.has(1) {
+		elements := nesting.elements
 		count := slices.IndexFunc(w.ahead, nesting.ends)
 		if whole = count >= 0; !whole {
 			count = len(w.ahead)
 		}
 		_, err = to.Write(w.ahead[:count])
 		w.consume(count)
+		if listsRecords && nesting.elements > elements {
+			w.beginRecord()
+		}
 	}
 	return whole, err
 }
 
 type brackets struct {
-	depth           int
+	depth, elements int
 	quoted, escaped bool
 }
 
@@ -142,6 +158,8 @@ func (b *brackets) ends(c byte) bool {
 	case c == '}' || c == ']':
 		b.depth--
 		return b.depth < 0
+	case c == ',' && b.depth == 1:
+		b.elements++
 	case c == ',':
 		return b.depth == 0
 	}

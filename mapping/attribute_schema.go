@@ -114,42 +114,6 @@ func attributeFieldName(name string) (string, error) {
 	return strings.Join(keys, "."), nil
 }
 
-// ParseSchema reads a schema file and gives the body that creates its index. The file declares
-// attributes, as in
-//
-//	{"name": "text", "code": "string,NotAnalyzed", "note": {"type": "text", "index": "NotIndexed"}}
-//
-// or is already such a body, or the "mappings" of one, or the server's reply to GET /INDEX/_mapping.
-func ParseSchema(text json.RawMessage) (json.RawMessage, error) {
-	members, err := ParseDocument(text)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case holdsFields(members.Get("mappings")) || holdsFields(members.Get("settings")):
-		return text, nil
-	case holdsFields(members.Get("properties")):
-		return Object{{Name: "mappings", Value: text}}.JSON(), nil
-	case len(members) == 1:
-		if reply, _ := ParseObject(members[0].Value); holdsFields(reply.Get("mappings")) {
-			return Object{{Name: "mappings", Value: reply.Get("mappings")}}.JSON(), nil
-		}
-	}
-	attributes := make([]Attribute, len(members))
-	for i, member := range members {
-		if attributes[i], err = parseAttribute(member); err != nil {
-			return nil, fmt.Errorf("%w: attribute %q: %w", eserr.ErrInvalid, member.Name, err)
-		}
-	}
-	return IndexBody(attributes)
-}
-
-// holdsFields tells a part of an index's body from the declaration of an attribute of the same name.
-func holdsFields(value json.RawMessage) bool {
-	object, err := ParseObject(value)
-	return value != nil && err == nil && !strings.HasPrefix(string(object.Get("type")), `"`)
-}
-
 func parseAttribute(declaration Member) (Attribute, error) {
 	attribute := Attribute{Name: declaration.Name}
 	var short string

@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/fieldlist"
 	"github.com/esthread/esthread/internal/wire"
 )
 
@@ -99,6 +101,9 @@ type Field struct {
 	// Derived marks a field that can be searched but is not in _source: a multi-field such as
 	// title.keyword, a field alias or a runtime field.
 	Derived bool `json:"derived,omitempty"`
+	// Excluded marks a field that the mapping keeps out of _source, so that no read gives its values.
+	// A user who may only search is not shown that.
+	Excluded bool `json:"excluded,omitempty"`
 
 	_ [0]func()
 }
@@ -121,32 +126,19 @@ func (r *Reader) Schema(ctx context.Context, name string) ([]Field, error) {
 		return nil, fmt.Errorf("list the fields of %q: %w", name, eserr.ErrIndexNotFound)
 	}
 	// Where a field is stored in one index and derived in another, the stored one comes first and stays.
+	// So does one that is excluded somewhere.
 	slices.SortFunc(fields, func(a, b Field) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Type, b.Type), rank(a.Derived)-rank(b.Derived))
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Type, b.Type),
+			rank(a.Derived)-rank(b.Derived), rank(b.Excluded)-rank(a.Excluded))
 	})
 	return slices.CompactFunc(fields, func(a, b Field) bool { return a.Name == b.Name && a.Type == b.Type }), nil
 }
 
-func rank(derived bool) int {
-	if derived {
+func rank(marked bool) int {
+	if marked {
 		return 1
 	}
 	return 0
-}
-
-type mappedField struct {
-	Type       string                 `json:"type"`
-	Properties map[string]mappedField `json:"properties"`
-	Fields     map[string]mappedField `json:"fields"`
-}
-
-func appendFields(fields []Field, prefix string, mapped map[string]mappedField, derived bool) []Field {
-	for name, m := range mapped {
-		field := Field{Name: prefix + name, Type: cmp.Or(m.Type, "object"), Derived: derived || m.Type == "alias"}
-		fields = appendFields(append(fields, field), field.Name+".", m.Properties, derived)
-		fields = appendFields(fields, field.Name+".", m.Fields, true)
-	}
-	return fields
 }
 
 func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
@@ -159,19 +151,20 @@ func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field,
 		return nil, 0, eserr.ErrForbidden
 	}
 	type index struct {
-		Mappings struct {
-			Properties map[string]mappedField `json:"properties"`
-			Runtime    map[string]mappedField `json:"runtime"`
-			Derived    map[string]mappedField `json:"derived"`
-		} `json:"mappings"`
+		Mappings json.RawMessage `json:"mappings"`
 	}
-	reply, err := wire.Call[map[string]index](ctx, r.client, fmt.Sprintf("list the fields of %q", name), func() esapi.Request {
+	operation := fmt.Sprintf("list the fields of %q", name)
+	reply, err := wire.Call[map[string]index](ctx, r.client, operation, func() esapi.Request {
 		return esapi.IndicesGetMappingRequest{Index: wire.Names(name), ExpandWildcards: "open,closed"}
 	})
 	for _, index := range reply {
-		fields = appendFields(fields, "", index.Mappings.Properties, false)
-		fields = appendFields(fields, "", index.Mappings.Runtime, true)
-		fields = appendFields(fields, "", index.Mappings.Derived, true)
+		listed, err := fieldlist.Parse(index.Mappings)
+		if err != nil {
+			return nil, 0, wire.Malformed(operation, err)
+		}
+		for _, f := range listed {
+			fields = append(fields, Field{Name: f.Name, Type: f.Type, Derived: f.Derived, Excluded: f.Excluded})
+		}
 	}
 	return fields, len(reply), err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -49,6 +50,42 @@ func (c *Client) EnsureIndex(ctx context.Context, name string, body json.RawMess
 		return true, fmt.Errorf("%s: %w: it was made, but its shards did not start in time", operation, eserr.ErrIncomplete)
 	}
 	return true, nil
+}
+
+func (c *Client) createDataStream(ctx context.Context, name string) error {
+	err := c.call(ctx, fmt.Sprintf("create data stream %q", name), wire.Raw{Method: http.MethodPut, Path: "/_data_stream/" + wire.Names(name)[0]})
+	if refused, ok := errors.AsType[*eserr.ServerError](err); ok && refused.Type == "resource_already_exists_exception" {
+		return nil
+	}
+	return err
+}
+
+// unknownPath matches the server's refusal of a path other than its root.
+var unknownPath = regexp.MustCompile(` for uri \[/[^\]]`)
+
+// checkAddress refuses a URL that leads into an index, where a request to make an index can store a
+// document instead. It takes any other answer, since writing needs no right to ask.
+func (c *Client) checkAddress(ctx context.Context) error {
+	const operation = "reach the server"
+	var reply wire.Reply
+	unanswered := func(err error) bool { return !errors.As(err, new(*eserr.ServerError)) }
+	err := c.wire.Retry.Do(ctx, func(err error) bool { return unanswered(err) && wire.Transient(err) }, func() (err error) {
+		reply, err = c.wire.Send(ctx, operation, wire.Raw{Method: http.MethodGet, Path: "/"}, nil)
+		return err
+	})
+	if err != nil && unanswered(err) {
+		return err
+	}
+	var indices map[string]definition
+	_ = json.Unmarshal(reply.Body, &indices) // The server's own page does not fit.
+	inIndex := errors.Is(err, eserr.ErrIndexNotFound) || err != nil && unknownPath.MatchString(err.Error())
+	for _, index := range indices {
+		inIndex = inIndex || index.Mappings != nil
+	}
+	if inIndex {
+		return fmt.Errorf("%s: %w: the URL ends in the name of an index, or a path below one; give the server's URL without it", operation, eserr.ErrInvalid)
+	}
+	return nil
 }
 
 func (c *Client) call(ctx context.Context, operation string, request wire.Raw) error {

@@ -6,12 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
+	"strings"
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/jsonscan"
-	"github.com/esthread/esthread/internal/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )
@@ -23,8 +22,9 @@ type FeatureIndex struct {
 	Attributes []mapping.Attribute
 	// Body holds a new index's settings and mappings, in place of Attributes.
 	Body json.RawMessage
-	// CopyMapping gives a new index that has neither the mapping, analysis and number of shards of the
-	// index that its first feature came from, if that is on this cluster and holds the same document.
+	// CopyMapping gives a new index that has neither the mapping and settings of the index that its
+	// first feature came from, if that is on this cluster and holds the same document. Warnings say
+	// what is lost or guessed.
 	CopyMapping bool
 	// Geometry declares geometry fields, which are added if the index lacks them. Their values among a
 	// feature's properties are repaired too. With none declared or mapped, a geo_shape is added for
@@ -37,9 +37,11 @@ type FeatureIndex struct {
 	JSONAttribute string
 	// Unflatten takes the attributes' names as [mapping.Unflatten] does.
 	Unflatten bool
-	// Replace lets a feature replace the document with its id, which otherwise fails it.
+	// Replace lets a feature replace the document with its id, which otherwise fails it. One still
+	// fails if its id has come to this writer from another index.
 	Replace bool
-	// OverwriteIndex deletes the index and makes it anew, when the first sound feature arrives.
+	// OverwriteIndex deletes the index and makes it anew, when the first sound feature arrives. Its
+	// mappings, settings and aliases are each kept, unless Attributes or Body gives them.
 	OverwriteIndex bool
 
 	_ [0]func()
@@ -190,30 +192,17 @@ func (w *FeatureWriter) Flush(ctx context.Context) error { return w.writer.Flush
 // Stats is [Writer.Stats].
 func (w *FeatureWriter) Stats() Stats { return w.writer.Stats() }
 
-// Close is [Writer.Close]. It then refreshes the indices, so that a search finds what was written.
+// Close is [Writer.Close]. It then refreshes the indices, so that a search finds what was written,
+// and warns of values that their fields do not serve.
 func (w *FeatureWriter) Close(ctx context.Context) error {
 	err := w.writer.Close(ctx)
 	for _, target := range w.targets {
 		if w.Stats().Succeeded > 0 && ctx.Err() == nil {
 			target.finish(ctx)
 		}
+		target.forgetIDs()
 	}
 	return err
-}
-
-func (t *featureTarget) finish(ctx context.Context) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.opened {
-		return
-	}
-	if t.projected && len(t.fields) == 0 {
-		t.warn(0, "nothing was reprojected, because the index has no geometry field")
-	}
-	// The documents are stored either way, so this is not worth a wait for retries.
-	if _, err := t.client.wire.Send(ctx, "refresh", wire.Raw{Method: http.MethodPost, Path: t.path() + "/_refresh"}, nil); err != nil {
-		t.warn(0, fmt.Sprintf("a search may not find the documents yet: %v", err))
-	}
 }
 
 // featureError is a fault of one feature, and not of its index.
@@ -239,7 +228,9 @@ func (index *FeatureIndex) read(feature geo.Feature) (_ geo.Feature, err error) 
 	case index.Unflatten:
 		feature.Properties, err = mapping.Unflatten(attributes)
 	}
-	if err == nil && index.IDAttribute != "" && (index.IDAttribute != "_id" || feature.ID == "") {
+	// A reader takes "_id" out of the document, and gives it, or its member, as the feature's own.
+	namesOwnID := strings.HasPrefix(index.IDAttribute+".", "_id.")
+	if err == nil && index.IDAttribute != "" && (!namesOwnID || feature.ID == "") {
 		feature.ID, err = idIn(attributes, feature.Properties, index.IDAttribute)
 	}
 	return feature, err

@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
-
-	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/wire"
@@ -37,7 +34,15 @@ type featureTarget struct {
 	undecided bool
 	// projected says that a feature came in another system than WGS 84.
 	projected bool
+	// made says that this writer created the index, and copied that it did so for a known origin's documents.
+	made, copied bool
+	// undefined says that only its features' origins can define it, and that none has failed to yet.
+	undefined bool
+	// met holds the geometry fields of each origin that has been looked up.
+	met    map[string][]geo.Field
+	claims idClaims
 	geometryLayout
+	review
 }
 
 // geometryLayout says where geometry goes in an index.
@@ -73,7 +78,16 @@ func newFeatureTarget(client *Client, config FeatureWriterConfig, index FeatureI
 			return nil, err
 		}
 	}
-	return &featureTarget{client: client, index: index, projections: config.Projections, onWarning: config.OnWarning}, nil
+	return &featureTarget{
+		client: client, index: index, projections: config.Projections, onWarning: config.OnWarning,
+		met:    map[string][]geo.Field{},
+		claims: idClaims{positions: map[string]uint64{}},
+		review: review{
+			unfilled:    slices.Clone(index.Geometry),
+			numbers:     awkwardNumbers{first: map[typedField]awkwardNumber{}},
+			originTypes: map[typedField]string{},
+		},
+	}, nil
 }
 
 func (t *featureTarget) path() string { return "/" + wire.Names(t.index.Name)[0] }
@@ -96,7 +110,7 @@ func (t *featureTarget) itemFor(ctx context.Context, from FeatureItem) (Item, er
 	if err != nil {
 		return item, unfit(item, err)
 	}
-	layout, err := t.prepare(ctx, feature, item)
+	layout, err := t.prepare(ctx, &feature, item)
 	if err != nil {
 		return item, err
 	}
@@ -107,22 +121,30 @@ func (t *featureTarget) itemFor(ctx context.Context, from FeatureItem) (Item, er
 	for _, text := range warnings {
 		t.warn(from.Tag, text)
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.claim(feature, item); err != nil {
+		return item, err
+	}
+	t.noteDocument(item.Body, from.Tag)
 	return item, nil
 }
 
-func (t *featureTarget) prepare(ctx context.Context, feature geo.Feature, item Item) (geometryLayout, error) {
+func (t *featureTarget) prepare(ctx context.Context, feature *geo.Feature, item Item) (geometryLayout, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.opened {
-		if err := t.open(ctx, feature, item); err != nil {
+		if err := t.open(ctx, *feature, item); err != nil {
 			return geometryLayout{}, err
 		}
-		t.opened = true
 	}
-	t.projected = t.projected || isProjected(feature)
+	if err := t.meetOrigin(ctx, *feature); err != nil {
+		return geometryLayout{}, err
+	}
+	t.projected = t.projected || isProjected(*feature)
 	declared := t.index.Geometry
 	if t.undecided {
-		value := geometryAttribute(feature)
+		value := geometryAttribute(*feature)
 		if t.undecided = value == nil && len(feature.Parts) == 0; isGeoJSON(value) {
 			declared, t.learned = []geo.Field{defaultGeometry}, false
 		}
@@ -137,7 +159,11 @@ func (t *featureTarget) prepare(ctx context.Context, feature geo.Feature, item I
 		}
 		t.learned = true
 	}
-	if missing := t.missing(feature); len(missing) > 0 {
+	missing := t.inheritGeometry(feature)
+	if len(missing) == 0 {
+		missing = t.missing(*feature)
+	}
+	if len(missing) > 0 {
 		mappings, err := withGeometryFields(nil, missing)
 		if err == nil {
 			operation := fmt.Sprintf("add the geometry field %q to %q", missing[0].Name, t.index.Name)
@@ -154,21 +180,14 @@ func (t *featureTarget) prepare(ctx context.Context, feature geo.Feature, item I
 func isProjected(feature geo.Feature) bool { return feature.CRS != "" && feature.CRS != geo.WGS84 }
 
 func (t *featureTarget) mappedGeometry(ctx context.Context) ([]geo.Field, error) {
-	type index struct {
-		Mappings json.RawMessage `json:"mappings"`
-	}
-	operation := fmt.Sprintf("read the mapping of %q", t.index.Name)
-	reply, err := wire.CallChecked(ctx, t.client.wire, operation, func() esapi.Request {
-		return wire.Raw{Method: http.MethodGet, Path: t.path() + "/_mapping"}
-	}, func(reply map[string]index) error { return wire.Expect(operation, "index", len(reply) > 0) })
+	indices, err := t.currentMappings(ctx)
 	if errors.Is(err, eserr.ErrForbidden) && len(t.index.Geometry) > 0 {
 		t.warn(0, "the user may not see the mapping, so the declared geometry fields are taken to be in it")
 		return t.index.Geometry, nil
 	}
-	// Behind an alias or a data stream, the index that is written to tends to sort last.
 	var fields []geo.Field
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(reply))) {
-		mapped, err := geo.MappedFields(reply[name].Mappings)
+	for _, index := range indices {
+		mapped, err := geo.MappedFields(index.Mappings)
 		if err != nil {
 			return nil, err
 		}

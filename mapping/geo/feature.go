@@ -98,7 +98,7 @@ func (f Feature) Document(options DocumentOptions) (document json.RawMessage, wa
 	if err != nil {
 		return nil, nil, err
 	}
-	b := documentBuilder{document: f.Properties, transform: transform}
+	b := documentBuilder{document: f.Properties, transform: transform, wasStored: f.Index != ""}
 	if len(b.document) == 0 {
 		b.document = []byte("{}")
 	}
@@ -148,6 +148,8 @@ func (f Feature) CheckCoordinates(projections Projections) error {
 type documentBuilder struct {
 	document  []byte
 	transform Transform
+	// wasStored says that the feature was read from an index, where a geo_point can hold several points.
+	wasStored bool
 	warnings  []string
 }
 
@@ -175,11 +177,18 @@ func (b *documentBuilder) place(g Geometry, field Field) error {
 	if g, err = g.reproject(b.transform); err != nil {
 		return err
 	}
-	value, warnings, err := field.Encode(g)
+	var r repairer
+	var value []byte
+	if b.wasStored && field.Type == Point && g.shape == point && g.multi {
+		g, err = r.repair(g)
+		value = appendArray(nil, g.positions(), position.appendJSON)
+	} else {
+		value, err = field.encode(g, &r)
+	}
 	if err != nil {
 		return err
 	}
-	b.warnings = append(b.warnings, warnings...)
+	b.warnings = append(b.warnings, r.warnings...)
 	b.document, err = setField(b.document, field.Name, value)
 	return err
 }

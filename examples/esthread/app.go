@@ -42,7 +42,11 @@ type app struct {
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) *app {
-	return &app{stdin: stdin, stdout: &output{to: stdout}, stderr: stderr, getenv: getenv}
+	out := &output{to: stdout, terminal: isTerminal(stdout)}
+	if out.terminal {
+		out.to = &screen{to: stdout}
+	}
+	return &app{stdin: stdin, stdout: out, stderr: stderr, getenv: getenv}
 }
 
 // generalFlags are accepted by every command, so that a script can pass one set to all.
@@ -84,9 +88,9 @@ func (a *app) connect() (transport, error) {
 	return transport{client, a}, nil
 }
 
-// messagef prints one line to standard error.
+// messagef prints one line to standard error, whatever its arguments hold.
 func (a *app) messagef(format string, arguments ...any) {
 	a.printing.Lock()
 	defer a.printing.Unlock()
-	_, _ = fmt.Fprintln(a.stderr, "esthread:", fmt.Sprintf(format, arguments...))
+	_, _ = fmt.Fprintln(a.stderr, "esthread:", asText(fmt.Sprintf(format, arguments...)))
 }

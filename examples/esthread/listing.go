@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/pflag"
 
@@ -57,6 +56,9 @@ func setupSchema(*pflag.FlagSet) action {
 			if field.Derived {
 				field.Type += " (not in _source)"
 			}
+			if field.Excluded {
+				field.Type += " (not in _source: excluded by the mapping)"
+			}
 			return []string{field.Name, field.Type}
 		})
 	}
@@ -79,8 +81,7 @@ func printListing[T any](a *app, rows []T, heading string, cells func(T) []strin
 		for _, row := range rows {
 			line := cells(row)
 			for i, cell := range line {
-				// A name can hold tabs and a terminal's control codes.
-				if strings.ContainsFunc(cell, unicode.IsControl) {
+				if asText(cell) != cell {
 					line[i] = strconv.Quote(cell)
 				}
 			}

@@ -65,7 +65,8 @@ func (a *app) run(ctx context.Context, table []command, args []string) int {
 	case errors.Is(err, errDifferences):
 		return exitDifferences
 	case wrongUsage:
-		a.messagef("%v\nRun \"%s --help\" for usage.", err, chosen.invocation())
+		a.messagef("%v", err)
+		_, _ = fmt.Fprintf(a.stderr, "Run \"%s --help\" for usage.\n", chosen.invocation())
 		return exitUsage
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.messagef("canceled")

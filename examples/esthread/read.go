@@ -8,15 +8,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"strings"
+	"sync"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-faster/jx"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/esthread/esthread/source"
 )
@@ -83,10 +81,18 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 	if err != nil {
 		return err
 	}
+	var seen sync.Map
 	builder := source.NewBuilder[T]().
 		ClientFn(func(context.Context) (esapi.Transport, error) { return client, nil }).
 		SearchRequestFn(func() source.Request { return request }).
-		MapToItemFn(render).
+		MapToItemFn(func(hit source.Hit) (none T, _ error) {
+			if _, again := seen.LoadOrStore(hit.Index, true); !again {
+				if err := a.warnOfExcluded(ctx, client, hit.Index); err != nil {
+					return none, err
+				}
+			}
+			return render(hit)
+		}).
 		PageSize(f.pageSize).
 		Logger(a.readLogger())
 	if !sorted {
@@ -100,7 +106,7 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 		return err
 	}
 	var bar progress
-	if !isTerminal(a.stdout.to) { // It would break into the documents.
+	if !a.stdout.terminal { // It would break into the documents.
 		bar = a.startProgress("reading", unknownTotal)
 	}
 	defer bar.finish()
@@ -122,11 +128,6 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 		bar.add(1)
 	}
 	return nil
-}
-
-func isTerminal(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // readLogger prints the library's remarks on slower paths.

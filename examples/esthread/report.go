@@ -36,7 +36,7 @@ func (a *app) printReport(report adapter.Report) error {
 	if a.json {
 		return jsonLines(a.stdout).Encode(report)
 	}
-	heading := fmt.Sprintf("%s of %s: %s", report.Operation, report.Channel, report.State)
+	heading := fmt.Sprintf("%s of %s: %s", report.Operation, asText(report.Channel), report.State)
 	if report.HasDifferences() {
 		heading += ", and found differences"
 	}

@@ -47,6 +47,8 @@ var errOutputClosed = errors.New("standard output was closed")
 
 // output is standard output, unbuffered and safe for concurrent use.
 type output struct {
+	terminal bool
+
 	mu     sync.Mutex
 	to     io.Writer
 	failed error

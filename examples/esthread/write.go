@@ -28,14 +28,16 @@ type writeFlags struct {
 	geometry []string
 	crs      string
 	workers  int
+
+	schemaWarnings []string
 }
 
 func setupWrite(flags *pflag.FlagSet) action {
 	f := writeFlags{index: sink.FeatureIndex{CopyMapping: true}}
 	flags.StringVar(&f.index.IDAttribute, "id", "", "the `ATTRIBUTE` that holds the id (default: a line's _id or a feature's id)")
 	flags.BoolVar(&f.index.Replace, "replace", false, "replace a document whose id exists, instead of failing")
-	flags.BoolVar(&f.index.OverwriteIndex, "overwrite-index", false, "delete the index and make it anew, once the whole file has proved readable")
-	flags.StringVar(&f.schema, "schema", "", "JSON `FILE` that declares a new index's attributes, or holds its mappings")
+	flags.BoolVar(&f.index.OverwriteIndex, "overwrite-index", false, "make the index anew with its definition, once the whole file has proved readable")
+	flags.StringVar(&f.schema, "schema", "", "JSON `FILE` that declares a new index's attributes, or holds its mappings and settings")
 	flags.BoolVar(&f.index.Unflatten, "unflatten", false, "nest attributes that are named like a.b and a{0}")
 	flags.StringVar(&f.index.JSONAttribute, "json-attribute", "", "take each document from this one `ATTRIBUTE`")
 	flags.StringSliceVar(&f.geometry, "geometry", nil,
@@ -57,7 +59,7 @@ func setupWrite(flags *pflag.FlagSet) action {
 }
 
 func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options records.ReadOptions, err error) {
-	options = records.ReadOptions{Projections: proj.Lookup, Strict: f.index.OverwriteIndex}
+	options = records.ReadOptions{Projections: proj.Lookup, Strict: f.index.OverwriteIndex, IDAttribute: f.index.IDAttribute}
 	for _, text := range f.geometry {
 		field, err := geo.ParseField(text)
 		if err != nil {
@@ -81,12 +83,14 @@ func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options re
 		return options, fmt.Errorf("--schema: %w", err)
 	}
 	text, err := io.ReadAll(io.LimitReader(input, mapping.MaxDocumentBytes+1))
+	var schema mapping.Schema
 	if err == nil {
-		f.index.Body, err = mapping.ParseSchema(text)
+		schema, err = mapping.ReadSchema(text)
 	}
 	if err != nil {
 		return options, fmt.Errorf("--schema %s: %w", f.schema, err)
 	}
+	f.index.Body, f.schemaWarnings = schema.Body, schema.Warnings
 	return options, nil
 }
 
@@ -112,6 +116,9 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 	})
 	if err != nil {
 		return usageError{err}
+	}
+	for _, text := range f.schemaWarnings {
+		report.warning(sink.FeatureWarning{Index: f.index.Name, Text: "--schema: " + text})
 	}
 	options.Check = func(feature geo.Feature) error { return writer.Check(sink.FeatureItem{Feature: feature}) }
 

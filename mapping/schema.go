@@ -30,8 +30,8 @@ type Schema struct {
 func ReadSchema(text json.RawMessage) (Schema, error) {
 	var s Schema
 	var err error
-	if fields := parseFieldList(text); fields != nil {
-		s.Body, err = s.fromFieldList(fields)
+	if entries := listEntries(text); len(entries) > 0 {
+		s.Body, err = s.fromFieldList(entries)
 	} else {
 		s.Body, err = s.fromObject(text)
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/esthread/esthread/adapter/eserr"
 )
 
@@ -23,35 +21,38 @@ type listedField struct {
 // parameterizedTypes cannot be mapped by their name alone.
 var parameterizedTypes = []string{"alias", "join", "scaled_float", "token_count", "knn_vector", "aggregate_metric_double"}
 
-// parseFieldList reads fields as JSON lines or an array. It gives nil for any other text, and for one
-// line that also declares the attributes "name" and "type".
-func parseFieldList(text []byte) (fields []listedField) {
-	if len(text) > MaxDocumentBytes {
-		return nil
+// listEntries splits JSON lines or an array into their values. It gives nil for any other text, such
+// as one line that declares the attributes "name" and "type".
+func listEntries(text []byte) (entries []json.RawMessage) {
+	if len(text) > MaxDocumentBytes || json.Unmarshal(text, &entries) == nil {
+		return entries
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	isArray := jsontext.Value(text).Kind() == '['
-	if isArray && decoder.Decode(&fields) != nil {
-		return nil
-	}
 	for len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
-		var field listedField
-		if decoder.Decode(&field) != nil {
+		var entry json.RawMessage
+		if decoder.Decode(&entry) != nil {
 			return nil
 		}
-		fields = append(fields, field)
+		entries = append(entries, entry)
 	}
-	if slices.ContainsFunc(fields, func(f listedField) bool { return f.Name == "" || f.Type == "" }) {
+	if len(entries) != 1 {
+		return entries
+	}
+	field, err := parseListedField(entries[0])
+	typeName, _, _ := strings.Cut(field.Name, ",")
+	if _, unknown := (Attribute{Type: Type(typeName)}).fieldMapping(); err != nil || unknown == nil {
 		return nil
 	}
-	if len(fields) == 1 && !isArray {
-		typeName, _, _ := strings.Cut(fields[0].Name, ",")
-		if _, err := (Attribute{Type: Type(typeName)}).fieldMapping(); err == nil {
-			return nil
-		}
+	return entries
+}
+
+func parseListedField(entry json.RawMessage) (field listedField, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(entry))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&field) != nil || field.Name == "" || field.Type == "" {
+		return field, fmt.Errorf(`%w: in a list of fields each has just a "name" and a "type", unlike %.80s`, eserr.ErrInvalid, entry)
 	}
-	return fields
+	return field, nil
 }
 
 // fieldDefinition is a field of a mapping. The server expands the dots in its name.
@@ -61,7 +62,13 @@ type fieldDefinition struct {
 	Fields      map[string]*fieldDefinition `json:"fields,omitempty"`
 }
 
-func (s *Schema) fromFieldList(fields []listedField) (json.RawMessage, error) {
+func (s *Schema) fromFieldList(entries []json.RawMessage) (_ json.RawMessage, err error) {
+	fields := make([]listedField, len(entries))
+	for i, entry := range entries {
+		if fields[i], err = parseListedField(entry); err != nil {
+			return nil, err
+		}
+	}
 	if len(fields) == 1 {
 		s.warnf("it is taken for a list of one field, %q", fields[0].Name)
 	}

@@ -44,11 +44,12 @@ func TestEachFormOfASchemaGivesItsBody(t *testing.T) {
 	}
 }
 
-func TestASchemaThatSaysTwoThingsIsRefused(t *testing.T) {
+func TestAnUnclearSchemaIsRefused(t *testing.T) {
 	for file, cause := range map[string]string{
 		`{"mappings":{"user":{},"tweet":{}}}`:                      `"user" and "tweet"`,
 		`{"i":{"mappings":{}},"j":{"mappings":{"dynamic":false}}}`: `"i" and "j"`,
 		`{"name":"a","type":"long"} {"name":"a","type":"text"}`:    "both as long and as text",
+		`{"name":"a","type":"long"} {"name":"b"}`:                  `unlike {"name":"b"}`,
 	} {
 		_, err := mapping.ReadSchema([]byte(file))
 		require.ErrorIs(t, err, eserr.ErrInvalid, file)

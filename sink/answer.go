@@ -17,7 +17,7 @@ func realign(answers []answer, chosen []*entry) {
 	var places []int
 	strays := map[string][]int{}
 	for i := range answers {
-		if a := &answers[i]; (a.cause != nil || a.outcome == Noop) && string(a.id) != chosen[i].ID {
+		if a := &answers[i]; a.mayBeShuffled() && string(a.id) != chosen[i].id {
 			id := string(a.id)
 			places, strays[id] = append(places, i), append(strays[id], i)
 		}
@@ -28,7 +28,7 @@ func realign(answers []answer, chosen []*entry) {
 	shuffled, claimed := slices.Clone(answers), make([]bool, len(answers))
 	var vacant []int
 	for _, place := range places {
-		id := chosen[place].ID
+		id := chosen[place].id
 		if own := strays[id]; len(own) > 0 {
 			answers[place], claimed[own[0]], strays[id] = shuffled[own[0]], true, own[1:]
 		} else {
@@ -40,9 +40,17 @@ func realign(answers []answer, chosen []*entry) {
 	}
 }
 
+// mayBeShuffled is false of a success or a conflict, which come from a shard and keep their place.
+func (a *answer) mayBeShuffled() bool {
+	return a.outcome == Noop || a.cause != nil && a.status != http.StatusConflict
+}
+
 // take settles the entry by the server's answer, unless that asks for a later try.
 func (e *entry) take(a *answer) {
-	e.Index = cmp.Or(a.index, e.index)
+	e.Index, e.ID = cmp.Or(a.index, e.index), e.id
+	if len(a.id) > 0 && string(a.id) != e.id {
+		e.ID = string(a.id)
+	}
 	switch {
 	case a.cause != nil:
 		e.takeRefusal(a.cause.Err(e.describe(), a.status))

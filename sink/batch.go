@@ -24,11 +24,14 @@ type entry struct {
 	Result
 
 	// The item's two lines are lines[start:body] and lines[body:end].
-	start, body, end         int
-	index, routing, pipeline string
-	version                  int64
+	start, body, end int
+	// revised, if there is one, is sent in place of the first line.
+	revised []byte
+	// These are as we send them. The result has the id and index that the server answered with.
+	id, index, routing, pipeline string
+	version                      int64
 
-	conditional, versioned, generatedID, ignoreExisting bool
+	conditional, versioned, generatedID, ignoreExisting, requireAlias bool
 	// scripted marks an update that can have a further effect each time it is applied.
 	scripted bool
 	settled  bool
@@ -39,7 +42,21 @@ func (e *entry) replaces() bool {
 	return (e.Action == Index || e.Action == Delete) && !e.conditional
 }
 
-func (e *entry) size() int { return e.end - e.start }
+// renamed reports whether the server answered for another id than ours, as after an ingest pipeline.
+func (e *entry) renamed() bool { return e.ID != e.id }
+
+// revise gives an entry that came without an id another action line, and lets it be sent again.
+func (e *entry) revise(action Action, id string) {
+	e.revised = appendActionLine(nil, action, id, &Item{Index: e.index, Routing: e.routing, Pipeline: e.pipeline, RequireAlias: e.requireAlias})
+	e.id, e.generatedID, e.settled, e.BadItem = id, false, false, false
+}
+
+func (e *entry) size() int {
+	if e.revised != nil {
+		return len(e.revised) + e.end - e.body
+	}
+	return e.end - e.start
+}
 
 func (e *entry) describe() string { return describe(e.Action, e.index, e.ID) }
 
@@ -103,9 +120,9 @@ func (b *batch) add(item *Item, fault error) {
 	b.entries = append(b.entries, entry{
 		Result: Result{Tag: item.Tag, Action: item.Action, Index: item.Index, ID: item.ID},
 		start:  len(b.lines),
-		index:  item.Index, routing: item.Routing, pipeline: item.Pipeline, version: item.Version,
+		id:     item.ID, index: item.Index, routing: item.Routing, pipeline: item.Pipeline, version: item.Version,
 		conditional: item.conditional(), versioned: item.VersionType != Unversioned,
-		generatedID: item.ID == "", ignoreExisting: item.IgnoreExisting,
+		generatedID: item.ID == "", ignoreExisting: item.IgnoreExisting, requireAlias: item.RequireAlias,
 	})
 	e := &b.entries[len(b.entries)-1]
 	if fault != nil {
@@ -115,7 +132,8 @@ func (b *batch) add(item *Item, fault error) {
 	action := item.Action
 	if e.generatedID {
 		// A create is what a data stream takes, and a repeat of it writes nothing.
-		action, e.ID = Create, NewID()
+		action, e.id = Create, NewID()
+		e.ID = e.id
 	}
 	if need := len(item.Body) + actionLine; cap(b.lines)-len(b.lines) < need {
 		// Left to append, a batch would grow by quarters and be copied five times over.

@@ -80,11 +80,11 @@ func (d *delivery) choose(chosen []*entry) (_ []*entry, size int) {
 			break
 		}
 		if !e.generatedID {
-			if earlier, seen := lastOfID[e.ID]; seen && (earlier == nil || !supersedes(e, earlier)) {
-				lastOfID[e.ID] = nil // All later writes of this id wait too.
+			if earlier, seen := lastOfID[e.id]; seen && (earlier == nil || !supersedes(e, earlier)) {
+				lastOfID[e.id] = nil // All later writes of this id wait too.
 				continue
 			}
-			lastOfID[e.ID] = e
+			lastOfID[e.id] = e
 		}
 		chosen = append(chosen, e)
 		size += e.size()
@@ -119,7 +119,11 @@ func (d *delivery) requestAnswered(ctx context.Context, chosen []*entry) {
 	d.lastFailure = putOff[0].Err
 	settleSuperseded(chosen)
 	failUnrepeatable(putOff)
-	if putOff = slices.DeleteFunc(putOff, func(e *entry) bool { return e.settled }); len(putOff) > 0 && !d.pause(ctx) {
+	switch putOff = slices.DeleteFunc(putOff, func(e *entry) bool { return e.settled }); {
+	case len(putOff) == 0:
+	case d.pause(ctx):
+		repeatOvertakers(chosen)
+	default:
 		for _, e := range putOff {
 			e.fail(e.Err)
 		}
@@ -128,13 +132,29 @@ func (d *delivery) requestAnswered(ctx context.Context, chosen []*entry) {
 
 // settleSuperseded keeps a retry from undoing a later write of the same request.
 func settleSuperseded(chosen []*entry) {
-	written := map[string]bool{}
+	type document struct{ sentID, index, id string }
+	written := map[document]bool{}
 	for _, e := range slices.Backward(chosen) {
-		switch {
+		switch answered := (document{e.id, e.Index, e.ID}); {
 		case e.Outcome != Failed:
-			written[e.ID] = true
-		case !e.settled && written[e.ID]:
+			written[answered] = true
+		case !e.settled && written[answered]:
 			e.succeed(Superseded)
+		}
+	}
+}
+
+// repeatOvertakers sends a write again behind an earlier one of its id that was put off. The answers
+// named two places, as under a pipeline, so only the retry will show whether they are one document.
+func repeatOvertakers(chosen []*entry) {
+	putOff := map[string]error{}
+	for _, e := range chosen {
+		switch {
+		case !e.settled:
+			putOff[e.id] = e.Err
+		case e.Outcome != Failed && putOff[e.id] != nil:
+			e.Result = Result{Tag: e.Tag, Action: e.Action, Index: e.Index, ID: e.ID, Err: putOff[e.id], MaybeApplied: true}
+			e.settled = false
 		}
 	}
 }

@@ -72,7 +72,8 @@ type Item struct {
 	// Version counts only with a VersionType, which Index and Delete can have.
 	Version     int64
 	VersionType VersionType
-	// IgnoreExisting makes a Create of an existing id a Noop instead of a conflict.
+	// IgnoreExisting makes a Create of an existing id a Noop instead of a conflict. It does not
+	// cover an id that a pipeline put in the place of ID.
 	IgnoreExisting bool
 	// RequireAlias refuses the write unless Index is an alias.
 	RequireAlias bool

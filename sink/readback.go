@@ -10,23 +10,29 @@ import (
 	"github.com/esthread/esthread/internal/hits"
 )
 
+// dataStreamPrefix begins the name of a data stream's backing index.
+const dataStreamPrefix = ".ds-"
+
 // explainConflicts turns into successes the conflicts that an item had with an earlier send of itself.
 func (c *Client) explainConflicts(ctx context.Context, b *batch, conflicts []*entry) {
 	var doubtful []*entry
 	var refs []hits.Ref
 	for _, e := range conflicts {
 		switch {
-		case e.ignoreExisting:
+		case e.ignoreExisting && (e.generatedID || !e.renamed()):
 			e.succeed(Noop)
 			continue
-		case e.generatedID:
+		case e.generatedID && e.renamed() && e.Action == Index && !strings.HasPrefix(e.Index, dataStreamPrefix):
+			e.revise(Index, e.id) // It went as a create only for the sake of our id.
+			continue
+		case e.generatedID && !e.renamed():
 			e.succeed(Created) // Nobody else knows the id. Reading back only adds the sequence number.
 		case !e.recognisable():
 			continue
 		}
 		if c.config.ReadBack == ReadBackAlways || c.config.ReadBack == ReadBackResent && e.MaybeApplied {
 			doubtful = append(doubtful, e)
-			refs = append(refs, hits.Ref{Index: e.Index, ID: e.ID, Routing: e.routing, NoSource: e.Action == Delete || e.generatedID})
+			refs = append(refs, hits.Ref{Index: e.Index, ID: e.ID, Routing: e.routing, NoSource: e.Action == Delete || e.Outcome == Created})
 		}
 	}
 	if len(doubtful) == 0 {
@@ -54,7 +60,7 @@ func (e *entry) recognisable() bool {
 
 func (e *entry) compare(body []byte, stored *hits.Result) {
 	switch {
-	case e.generatedID:
+	case e.Outcome == Created:
 	case stored.Err != nil:
 		e.Err = fmt.Errorf("%w (it may be with an earlier send of itself, and reading back failed: %s)", e.Err, stored.Err.Error())
 		e.MaybeApplied = true

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"sync/atomic"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -91,14 +92,19 @@ func dialFailed(err error) bool {
 	return ok && failure.Op == "dial"
 }
 
-// bodyOf copies only when the chosen entries are not neighbours.
+// bodyOf copies only when the chosen entries are revised, or not neighbours.
 func (b *batch) bodyOf(chosen []*entry, size int) []byte {
-	if span := b.lines[chosen[0].start:chosen[len(chosen)-1].end]; len(span) == size {
+	span := b.lines[chosen[0].start:chosen[len(chosen)-1].end]
+	if len(span) == size && !slices.ContainsFunc(chosen, func(e *entry) bool { return e.revised != nil }) {
 		return span
 	}
 	body := make([]byte, 0, size)
 	for _, e := range chosen {
-		body = append(body, b.lines[e.start:e.end]...)
+		action := e.revised
+		if action == nil {
+			action = b.lines[e.start:e.body]
+		}
+		body = append(append(body, action...), b.lines[e.body:e.end]...)
 	}
 	return body
 }

@@ -54,7 +54,8 @@ type Result struct {
 	Action Action
 	// Index is the concrete index if the server named one, else the item's.
 	Index string
-	// ID is the item's, or the one that it was given.
+	// ID is the one that the server named, else the item's or the one that it was given. An ingest
+	// pipeline can change both. It can change the routing too, which no reply tells.
 	ID      string
 	Outcome Outcome
 	// SeqNo, PrimaryTerm and Version describe the document after the write. A term of zero means

@@ -110,7 +110,7 @@ func (b *Buffer) send(ctx context.Context, entries []entry) (left []entry, failu
 			case result.BadItem || result.MaybeApplied && hasScript(&items[n]):
 				b.settle(&entries[i], &b.stats.Rejected, result.Err)
 			default:
-				held[result.ID], failure = true, result.Err
+				held[items[n].ID], failure = true, result.Err
 				continue
 			}
 			settled[i] = true

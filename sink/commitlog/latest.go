@@ -231,8 +231,10 @@ func (r *round) finish(ctx context.Context) error {
 	for _, id := range removed {
 		delete(r.created, id)
 	}
-	for _, result := range r.created {
-		r.again[result.ID] = attempt{suspect: &result}
+	for _, record := range r.done {
+		if result, unclaimed := r.created[record.ID]; unclaimed {
+			r.again[record.Entity] = attempt{suspect: &result}
+		}
 	}
 	if err := errors.Join(r.mark(ctx, r.watched, Watched), r.park(ctx, r.rejected)); err != nil {
 		return err

@@ -76,18 +76,21 @@ func NewJob(config JobConfig) (*Job, error) {
 	}
 	settings := given.Config()
 	workers := settings.Workers
-	// One lane keeps a chunk's entries in order. A conflict must stay one: see latest.go.
-	settings.Workers, settings.ReadBack = 1, sink.ReadBackNever
-	client, err := sink.NewClient(settings)
-	if err != nil {
-		return nil, err
-	}
+	settings.Workers = 1 // One lane keeps a chunk's entries in order.
 	reader := &wire.Client{Transport: settings.Transport, Retry: retry.Policy{Retries: settings.Retries, Delay: settings.RetryDelay}}
 
 	job := &Job{interval: cmp.Or(config.Interval, 30*time.Second)}
 	for i, log := range config.Logs {
 		if slices.ContainsFunc(config.Logs[:i], func(other *Log) bool { return other.Name() == log.Name() }) {
 			return nil, invalid("two logs are named %q", log.Name())
+		}
+		// History reads back only under an id that a pipeline gave. In latest.go a conflict must stay one.
+		if settings.ReadBack = sink.ReadBackAlways; log.config.Mode == Latest {
+			settings.ReadBack = sink.ReadBackNever
+		}
+		client, err := sink.NewClient(settings)
+		if err != nil {
+			return nil, err
 		}
 		f := &feeder{
 			Log: log, client: client, wire: reader, timeout: settings.RequestTimeout,

@@ -46,6 +46,8 @@ type attempt struct {
 	failedConditions int
 	// suspect is a document that we made from a record which someone else removed meanwhile.
 	suspect *sink.Result
+	// missing is a document that we made from the record, and did not find afterwards.
+	missing *sink.Result
 }
 
 func (a attempt) afterConflict(recordID string, conditional bool) attempt {
@@ -72,37 +74,69 @@ func (f *feeder) indexLatest(ctx context.Context, entities []string) (progressed
 			return progressed, failure
 		}
 	}
-	return progressed, f.failure("index", fmt.Errorf("%w: %d documents keep changing", eserr.ErrConflict, len(open)))
+	return progressed, f.failure("index", fmt.Errorf("%w: %d documents keep changing, or a pipeline moves them", eserr.ErrConflict, len(open)))
 }
 
 // round is one pass through the four steps for a chunk.
 type round struct {
 	*feeder
+	part
 
-	open, again map[string]attempt
-	items       []sink.Item
+	open, again  map[string]attempt
+	progressed   bool
+	firstFailure error
+}
+
+// part is the share of a round whose records are in memory together.
+type part struct {
+	items []sink.Item
 	// sources has each item's record. That of an undoing has only the entity.
 	sources                 []Record
 	done, watched, rejected []Record
-	created                 map[string]sink.Result
-	progressed              bool
-	firstFailure            error
+	created                 []creation
+	failed                  bool
+}
+
+type creation struct {
+	Record
+
+	result sink.Result
+	found  bool
 }
 
 func (r *round) run(ctx context.Context) error {
 	entities := slices.Sorted(maps.Keys(r.open))
-	documents, err := r.lookUp(ctx, entities)
+	documents, err := r.lookUp(ctx, entities, false)
 	if err != nil {
 		return err
 	}
-	last, err := r.compact(ctx, entities)
-	if err != nil {
+	for len(entities) > 0 {
+		last, count, err := r.compact(ctx, entities)
+		if err != nil {
+			return err
+		}
+		r.part = part{}
+		if err := r.write(ctx, entities[:count], slices.Clone(documents[:count]), last); err != nil {
+			return err
+		}
+		settled := len(r.done)+len(r.watched)+len(r.rejected) > 0
+		if r.failed && !settled {
+			break // In an outage, each further part would wait out the same retries.
+		}
+		r.progressed = r.progressed || settled
+		entities, documents = entities[count:], documents[count:]
+	}
+	return nil
+}
+
+func (r *round) write(ctx context.Context, entities []string, documents []hits.Result, last map[string]Record) error {
+	if err := r.fetchSources(ctx, entities, documents); err != nil {
 		return err
 	}
 	for i, entity := range entities {
 		record, recorded := last[entity]
 		switch document := &documents[i]; {
-		case document.Err != nil && !errors.Is(document.Err, eserr.ErrIndexNotFound):
+		case unknown(document):
 			r.fail(document.Err)
 		case document.Found && document.PrimaryTerm == 0:
 			r.fail(invalid("index %q has no sequence numbers, which a Latest log needs", document.Index))
@@ -112,49 +146,21 @@ func (r *round) run(ctx context.Context) error {
 			r.plan(record, document)
 		}
 	}
-	r.created = map[string]sink.Result{}
 	for i, result := range r.client.Write(ctx, r.items...) {
 		r.take(r.sources[i], r.items[i].IfPrimaryTerm != 0, result)
 	}
+	r.findCreated(ctx)
 	return r.finish(ctx)
 }
 
-func (r *round) fail(err error) { r.firstFailure = cmp.Or(r.firstFailure, r.failure("index", err)) }
+func (r *round) fail(err error) { r.failWith(r.failure("index", err)) }
 
-func (r *round) lookUp(ctx context.Context, entities []string) ([]hits.Result, error) {
-	refs := make([]hits.Ref, len(entities))
-	for i, entity := range entities {
-		refs[i] = hits.Ref{Index: r.config.Index, ID: entity, NoSource: r.open[entity].failedConditions < trustAfter}
-	}
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
-	defer cancel()
-	documents, err := hits.Get(ctx, r.wire, refs)
-	return documents, r.failure("index", err)
-}
+func (r *round) failWith(err error) { r.firstFailure, r.failed = cmp.Or(r.firstFailure, err), true }
 
-// compact returns each entity's last record, and removes the others.
-func (f *feeder) compact(ctx context.Context, entities []string) (map[string]Record, error) {
-	last := make(map[string]Record, len(entities))
-	for page, err := range f.pages(ctx, &Query{Entities: entities}) {
-		if err != nil {
-			return nil, err
-		}
-		var outdated []Record
-		for _, record := range page {
-			if earlier, seen := last[record.Entity]; seen {
-				if record.State == Watched && earlier.State == Waiting {
-					// The delete was done before the record with the lower number committed.
-					record, earlier = earlier, record
-				}
-				outdated = append(outdated, earlier)
-			}
-			last[record.Entity] = record
-		}
-		if _, err := f.remove(ctx, outdated); err != nil {
-			return nil, err
-		}
-	}
-	return last, nil
+// moved is the reason to park a record whose document no later one would find.
+func moved(record Record, result *sink.Result) Record {
+	return withReason(record, fmt.Errorf("a pipeline changed the document's id, index or routing, which a Latest log cannot follow: "+
+		"the server answered %s for %q in %q", result.Outcome, result.ID, result.Index))
 }
 
 func (r *round) plan(record Record, document *hits.Result) {
@@ -166,6 +172,9 @@ func (r *round) plan(record Record, document *hits.Result) {
 	switch {
 	case before.recordID == record.ID && before.failedConditions >= trustAfter && record.Body != nil && digest.Equal(document.Source, record.Body):
 		r.done = append(r.done, record)
+		return
+	case before.recordID == record.ID && before.missing != nil && !document.Found:
+		r.rejected = append(r.rejected, moved(record, before.missing))
 		return
 	case document.Found:
 		item.IfSeqNo, item.IfPrimaryTerm = document.SeqNo, document.PrimaryTerm
@@ -197,6 +206,8 @@ func (r *round) planUndoing(entity string, document *hits.Result) {
 
 func (r *round) take(record Record, conditional bool, result sink.Result) {
 	switch {
+	case result.ID != record.Entity && (result.Err == nil || errors.Is(result.Err, eserr.ErrConflict)):
+		r.rejected = append(r.rejected, moved(record, &result))
 	case errors.Is(result.Err, eserr.ErrConflict):
 		r.again[record.Entity] = r.open[record.Entity].afterConflict(record.ID, conditional)
 	case result.Err != nil && (!result.BadItem || record.ID == ""):
@@ -206,11 +217,10 @@ func (r *round) take(record Record, conditional bool, result sink.Result) {
 	case record.ID == "":
 	case record.Body == nil:
 		r.deleted(record)
+	case result.Outcome == sink.Created:
+		r.created = append(r.created, creation{Record: record, result: result})
 	default:
 		r.done = append(r.done, record)
-		if result.Outcome == sink.Created {
-			r.created[record.ID] = result
-		}
 	}
 }
 
@@ -228,17 +238,12 @@ func (r *round) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, id := range removed {
-		delete(r.created, id)
-	}
-	for _, record := range r.done {
-		if result, unclaimed := r.created[record.ID]; unclaimed {
-			r.again[record.Entity] = attempt{suspect: &result}
+	slices.Sort(removed)
+	for i := range r.created {
+		created := &r.created[i]
+		if _, ours := slices.BinarySearch(removed, created.ID); !ours && created.found {
+			r.again[created.Entity] = attempt{suspect: &created.result}
 		}
 	}
-	if err := errors.Join(r.mark(ctx, r.watched, Watched), r.park(ctx, r.rejected)); err != nil {
-		return err
-	}
-	r.progressed = len(r.done)+len(r.watched)+len(r.rejected) > 0
-	return nil
+	return errors.Join(r.mark(ctx, r.watched, Watched), r.park(ctx, r.rejected))
 }

@@ -23,8 +23,9 @@ import (
 const (
 	// format is stored in every record, so that processes of two releases can share a store.
 	format = 1
-	// pageSize bounds the records that are in memory for one chunk.
-	pageSize = 1000
+	// pageSize and pageBytes bound the records that are in memory for one chunk.
+	pageSize  = 1000
+	pageBytes = 4 << 20
 	// mostNotified bounds the entities that wait for the job; the sweep finds the rest.
 	mostNotified = 10_000
 	maxNameBytes = 255
@@ -237,7 +238,7 @@ func (l *Log) checkParked(records []Record) error {
 
 // pages reads the query's records a page at a time. The loop may narrow query.Entities.
 func (l *Log) pages(ctx context.Context, query *Query) iter.Seq2[[]Record, error] {
-	query.Log, query.Limit = l.Name(), pageSize
+	query.Log, query.Limit, query.MaxBytes = l.Name(), pageSize, pageBytes
 	return func(yield func([]Record, error) bool) {
 		for {
 			page, err := l.config.Store.Read(ctx, *query)
@@ -245,12 +246,19 @@ func (l *Log) pages(ctx context.Context, query *Query) iter.Seq2[[]Record, error
 				yield(nil, l.failure("read", err))
 				return
 			}
-			if len(page) == 0 || !yield(page, nil) || len(page) < pageSize {
+			if len(page) == 0 || !yield(page, nil) || len(page) < pageSize && bodyBytes(page) < pageBytes {
 				return
 			}
 			query.AfterEntity, query.AfterSeq = page[len(page)-1].Entity, page[len(page)-1].Seq
 		}
 	}
+}
+
+func bodyBytes(records []Record) (size int) {
+	for i := range records {
+		size += len(records[i].Body)
+	}
+	return size
 }
 
 func checkFormats(records []Record) error {

@@ -17,6 +17,10 @@ type dialect struct {
 	// texts and numbers are subqueries that list a JSON array, which is the parameter $%d. One
 	// parameter for a whole list works with every driver.
 	texts, numbers string
+	// among is the test for being in the result of the subquery %s, in a form that uses an index.
+	among string
+	// sequenceCanLag is set where a row can get a lower number than one that exists.
+	sequenceCanLag bool
 	// oneWriter makes our own writes queue, which is quicker than SQLite's polling for its lock.
 	oneWriter bool
 }
@@ -38,6 +42,7 @@ var sqlite = dialect{
 )`, createIndex},
 	texts:     `IN (SELECT value FROM json_each($%d))`,
 	numbers:   `IN (SELECT value FROM json_each($%d))`,
+	among:     `IN (%s)`,
 	oneWriter: true,
 }
 
@@ -59,6 +64,9 @@ var postgres = dialect{
 )`, createIndex},
 	texts:   `= ANY (ARRAY(SELECT json_array_elements_text($%d::text::json)))`,
 	numbers: `= ANY (ARRAY(SELECT json_array_elements_text($%d::text::json)::bigint))`,
+	among:   `= ANY (ARRAY(%s))`,
+
+	sequenceCanLag: true,
 }
 
 // SQLConfig holds an SQLStore's settings.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -22,25 +21,6 @@ type SQLStore struct {
 }
 
 var _ Store = (*SQLStore)(nil)
-
-// Append implements [Store].
-func (s *SQLStore) Append(ctx context.Context, tx Tx, records []Record) error {
-	const rowsAtOnce = 20
-	for some := range slices.Chunk(records, rowsAtOnce) {
-		var rows []string
-		var args []any
-		for _, r := range some {
-			n := len(args)
-			rows = append(rows, fmt.Sprintf("(%d, '', $%d, $%d, $%d, $%d, $%d, $%d, $%d)", r.Format, n+1, n+2, n+3, n+4, n+5, n+6, n+7))
-			args = append(args, r.ID, r.Log, r.Entity, []byte(r.Body), string(r.State), r.Appended.UnixMilli(), r.Marked.UnixMilli())
-		}
-		insert := "INSERT INTO " + s.table + " (format, reason, id, log, entity, body, state, appended_ms, marked_ms) VALUES "
-		if _, err := tx.ExecContext(ctx, insert+strings.Join(rows, ", "), args...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // Entities implements [Store].
 func (s *SQLStore) Entities(ctx context.Context, q EntityQuery) ([]string, error) {
@@ -64,8 +44,14 @@ func (s *SQLStore) Read(ctx context.Context, q Query) ([]Record, error) {
 		args = append(args, string(q.State))
 		where += fmt.Sprintf(" AND state = $%d", len(args))
 	}
-	return query(ctx, s.db, scanRecord,
-		fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY entity, seq LIMIT %d", columns, s.table, where, q.Limit), args...)
+	page := fmt.Sprintf("FROM %s WHERE %s ORDER BY entity, seq LIMIT %d", s.table, where, q.Limit)
+	if q.MaxBytes > 0 {
+		// Both databases know a body's length without reading it.
+		page = fmt.Sprintf(`FROM %s WHERE seq %s ORDER BY entity, seq`, s.table, fmt.Sprintf(s.dialect.among, fmt.Sprintf(`SELECT seq FROM (
+			SELECT seq, sum(size) OVER (ORDER BY entity, seq) - size AS ahead FROM (SELECT entity, seq, coalesce(length(body), 0) AS size %s) AS sized
+		) AS summed WHERE ahead < %d`, page, q.MaxBytes)))
+	}
+	return query(ctx, s.db, scanRecord, "SELECT "+columns+" "+page, args...)
 }
 
 func scanRecord(rows *sql.Rows) (Record, error) {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Tx is the host's open transaction, such as an *sql.Tx.
+// Tx is the host's open transaction, such as an *sql.Tx. Its results must count the rows.
 type Tx interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
@@ -60,6 +60,9 @@ type Query struct {
 	AfterSeq    int64
 	// Limit is the most to return, and positive.
 	Limit int
+	// MaxBytes, unless it is zero, lets the store stop after the record with which the bodies reach
+	// that size. A store that ignores it costs memory.
+	MaxBytes int
 
 	_ [0]func()
 }

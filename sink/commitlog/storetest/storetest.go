@@ -170,6 +170,9 @@ func (p probe) checkOrderAndPaging() {
 	same("a page of some entities", numbers(p.read(some)), "6 1 ")
 	same("the records of no entities", numbers(p.read(commitlog.Query{Entities: []string{}})), "")
 
+	bounded := numbers(p.read(commitlog.Query{MaxBytes: len(all[0].Body) + 1}))
+	conform.Expect(bounded == numbers(all[:2]) || bounded == numbers(all), "a page must end with the record that reaches MaxBytes, or ignore it, but has %s", bounded)
+
 	many := records(slices.Repeat([]string{"m"}, 1000)...)
 	p.append((*sql.Tx).Commit, many)
 	stored := p.read(commitlog.Query{Entities: []string{"m"}})

@@ -15,6 +15,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/pgerr"
 )
 
 // longestWait is how long a call waits for another process to release a SQLite file.
@@ -38,7 +39,7 @@ func openDatabase(ctx context.Context, pool *sql.DB, part part) (*database, erro
 		return nil, fmt.Errorf("%w: the database is nil", eserr.ErrInvalid)
 	}
 	d := &database{pool: pool, part: part, turn: make(chan struct{}, 1)}
-	err := whileBusy(ctx, func() error { return d.recognize(ctx) })
+	err := whileBusy(ctx, func() error { return pgerr.Explain(d.recognize(ctx)) })
 	if err == nil {
 		err = d.migrate(ctx)
 	}
@@ -61,8 +62,9 @@ func (d *database) recognize(ctx context.Context) error {
 		if !strings.HasPrefix(version, "PostgreSQL") {
 			return fmt.Errorf("%w: the database is %s, not SQLite or PostgreSQL", eserr.ErrInvalid, version)
 		}
-		d.dialect = postgres{}
-		return nil
+		var err error
+		d.dialect, err = newPostgres(ctx, d.pool)
+		return err
 	}
 	if !sqliteSays(notPostgres, "no such function") {
 		return notPostgres

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+
+	"github.com/esthread/esthread/internal/pgerr"
 )
 
 // dialect is what differs between the databases. Statements are written with ? for each argument.
@@ -14,7 +16,9 @@ type dialect interface {
 	// columnTypes replaces TEXT, BLOB and SEQUENCE in a schema.
 	columnTypes(schema string) string
 	// tableCount is a query that gives 1 if the schema table exists, else 0.
-	tableCount() string
+	tableCount() (statement string, args []any)
+	// trimPage takes a query of whole items in order of id, and may leave out the properties past batchBytes.
+	trimPage(items string) string
 	// contains is a condition: that one text holds another.
 	contains(text, part string) string
 
@@ -52,7 +56,7 @@ func (s *session) exec(statement string, args ...any) (int64, error) {
 
 func affected(result sql.Result, err error) (int64, error) {
 	if err != nil {
-		return 0, err
+		return 0, pgerr.Explain(err)
 	}
 	return result.RowsAffected()
 }
@@ -70,7 +74,7 @@ func (s *session) query(statement string, args []any, each func(*sql.Rows) error
 	ctx, statement, args := s.dialect.prepare(s.ctx, statement, args)
 	rows, err := s.conn.QueryContext(ctx, statement, args...)
 	if err != nil {
-		return err
+		return pgerr.Explain(err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {

@@ -35,10 +35,10 @@ func (s *Store) Export(ctx context.Context, to io.Writer) error {
 	buffer := bufio.NewWriterSize(to, 64<<10)
 	encoder := json.NewEncoder(buffer)
 	encoder.SetEscapeHTML(false)
-	for after := ""; ; {
+	for after, limit, more := "", batchSize, true; more; {
 		var lines []itemLine
 		err := s.db.snapshot(ctx, func(session *session) (err error) {
-			lines, err = linesAfter(session, after)
+			lines, more, err = linesAfter(session, after, limit)
 			return err
 		})
 		if err != nil {
@@ -50,17 +50,24 @@ func (s *Store) Export(ctx context.Context, to io.Writer) error {
 			}
 			after = line.ID
 		}
-		if err := buffer.Flush(); err != nil || len(lines) < batchSize {
+		limit = min(2*len(lines), batchSize) // Whatever does not fit a page was weighed in vain.
+		if err := buffer.Flush(); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-func linesAfter(s *session, after string) ([]itemLine, error) {
-	items, err := listItems(s, everyone, after, batchSize)
+func linesAfter(s *session, after string, limit int) (lines []itemLine, more bool, err error) {
+	items, more, err := listItems(s, everyone, after, limit)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
+	count, err := countWhoseLinksFit(s, mapped(items, idOf))
+	if err != nil {
+		return nil, false, err
+	}
+	items, more = items[:count], more || count < len(items)
 	links, err := linksBy(s, "source", mapped(items, idOf))
 	slices.SortFunc(links, storerule.CompareLinks)
 	linksFrom := map[string][]mapping.Link{}
@@ -76,5 +83,5 @@ func linesAfter(s *session, after string) ([]itemLine, error) {
 			line.Locator = &item.Locator
 		}
 		return line
-	}), err
+	}), more, err
 }

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/storerule"
 	"github.com/esthread/esthread/mapping"
 )
@@ -56,7 +58,13 @@ func (s *Store) Import(ctx context.Context, from io.Reader, options ImportOption
 			_ = os.Remove(spool.Name())
 		}
 	}()
-	size, err := io.Copy(spool, transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	// Reading the lines as they are copied refuses endless input before it has filled the disk.
+	for _, err := range batchesOfLines(io.TeeReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), spool)) {
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return ImportReport{}, err
+		}
+	}
+	size, err := spool.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return ImportReport{}, err
 	}
@@ -88,7 +96,16 @@ type importer struct {
 func idOfLine(line numberedLine) string { return line.ID }
 
 func (im *importer) storeItems(c *change, lines []numberedLine) error {
-	old, err := lookUp(c.session, everyone, whole, mapped(lines, idOfLine))
+	lineOf := make(map[string]*numberedLine, len(lines))
+	for i := range lines {
+		lineOf[lines[i].ID] = &lines[i]
+	}
+	old, unchanged := lookups{}, map[string]bool{}
+	err := lookUpEach(c.session, everyone, whole, mapped(lines, idOfLine), func(item mapping.Item, _ bool) {
+		unchanged[item.ID] = storerule.SameContent(lineOf[item.ID].over(item), compacted(item))
+		item.Name, item.Properties = "", nil // Short lines can replace large items.
+		old[item.ID] = thread.Lookup{Status: thread.Found, Item: item}
+	})
 	if err != nil {
 		return err
 	}
@@ -105,7 +122,7 @@ func (im *importer) storeItems(c *change, lines []numberedLine) error {
 			if item.Owner == "" {
 				im.report.Ownerless++
 			}
-		case storerule.SameContent(item, compacted(before.Item)):
+		case unchanged[line.ID]:
 			im.report.Unchanged++
 			continue
 		default:
@@ -126,6 +143,20 @@ func compacted(item mapping.Item) mapping.Item {
 }
 
 func (im *importer) storeLinks(c *change, lines []numberedLine) error {
+	for limit := batchSize; len(lines) > 0; {
+		count, err := countWhoseLinksFit(c.session, mapped(lines[:min(limit, len(lines))], idOfLine))
+		if err == nil {
+			err = im.replaceLinks(c, lines[:count])
+		}
+		if err != nil {
+			return err
+		}
+		lines, limit = lines[count:], 2*count
+	}
+	return nil
+}
+
+func (im *importer) replaceLinks(c *change, lines []numberedLine) error {
 	var wanted []mapping.Link
 	lineOf := make(map[string]int, len(lines))
 	for _, line := range lines {

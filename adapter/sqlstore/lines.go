@@ -18,9 +18,6 @@ import (
 	"github.com/esthread/esthread/mapping"
 )
 
-// batchBytes ends a batch of large items early.
-const batchBytes = 8 << 20
-
 var errItemBytes = fmt.Errorf("the item is %w: the limit is %d bytes", eserr.ErrTooLarge, mapping.MaxDocumentBytes)
 
 // loneSurrogates lets an escape such as \ud800 through, as a server does.
@@ -43,6 +40,8 @@ type lineReader struct {
 	newlines int
 	// read counts the bytes taken from the file, and itemStart those before the item at hand.
 	read, itemStart int64
+	// broken is the file's own error, which the decoder could take for bad or ended JSON.
+	broken error
 }
 
 // batchesOfLines streams a file's items. Of those in a batch that share an id, it keeps the last.
@@ -54,6 +53,10 @@ func batchesOfLines(from io.Reader) iter.Seq2[[]numberedLine, error] {
 			var batch []numberedLine
 			for limit := r.decoder.InputOffset() + batchBytes; len(batch) < batchSize && r.decoder.InputOffset() < limit; {
 				line, err := r.next()
+				if r.broken != nil {
+					yield(nil, r.broken)
+					return
+				}
 				if ended = errors.Is(err, io.EOF); ended {
 					break
 				}
@@ -76,6 +79,9 @@ func (r *lineReader) Read(buffer []byte) (int, error) {
 	}
 	// A short read lets the check above come before the decoder's buffer has doubled again.
 	count, err := r.from.Read(buffer[:min(len(buffer), batchBytes)])
+	if err != nil && err != io.EOF {
+		r.broken = err
+	}
 	r.read += int64(count)
 	r.newlines += countLines(buffer[:count])
 	return count, err

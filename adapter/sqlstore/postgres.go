@@ -2,27 +2,53 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/esthread/esthread/adapter/eserr"
 )
 
 // lockPart holds a lock until the transaction ends. Its key is the schema's and the part's, so
 // stores in other schemas do not wait. The timeout frees the lock of a client that has vanished.
 // The planner is steered to the indexes, because its statistics know nothing of a table that is being
 // filled, and it would scan the whole for every batch.
-const lockPart = `SELECT pg_advisory_xact_lock(hashtext(coalesce(current_schema(), '')), hashtext(convert_from(?, 'UTF8'))),
+const lockPart = `SELECT pg_advisory_xact_lock(hashtext(?::text), hashtext(convert_from(?, 'UTF8'))),
 	set_config('idle_in_transaction_session_timeout', '20s', true),
 	set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`
 
 // postgres keeps all text as bytea: it then holds any character whatever the database's encoding,
 // and sorts by bytes whatever its collation.
-type postgres struct{}
+type postgres struct {
+	schema string
+	// qualifier puts the schema before each table's name, so that no search path can lead elsewhere.
+	qualifier *strings.Replacer
+}
+
+// findSchema prefers the first schema on the search path that has the tables to the first of all.
+const findSchema = `SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, place)
+	ORDER BY EXISTS (SELECT FROM pg_tables WHERE schemaname = name AND tablename = 'esthread_schema') DESC, place LIMIT 1`
+
+func newPostgres(ctx context.Context, pool *sql.DB) (postgres, error) {
+	var schema, path string
+	err := pool.QueryRowContext(ctx, findSchema).Scan(&schema)
+	if errors.Is(err, sql.ErrNoRows) {
+		if err = pool.QueryRowContext(ctx, "SHOW search_path").Scan(&path); err == nil {
+			err = fmt.Errorf("%w: the search_path %q has no schema that exists and that this user may use", eserr.ErrInvalid, path)
+		}
+	}
+	quoted := `"` + strings.ReplaceAll(schema, `"`, `""`) + `"`
+	// An index is made in its table's schema, and cannot name one.
+	return postgres{schema, strings.NewReplacer("INDEX esthread_", "INDEX esthread_", " esthread_", " "+quoted+".esthread_")}, err
+}
 
 // literal is an argument that the server parses, here an array. Every driver can send that.
 type literal string
 
-func (postgres) prepare(ctx context.Context, statement string, args []any) (context.Context, string, []any) {
+func (p postgres) prepare(ctx context.Context, statement string, args []any) (context.Context, string, []any) {
 	converted := make([]any, len(args))
 	for i, arg := range args {
 		statement = strings.Replace(statement, "?", "$"+strconv.Itoa(i+1), 1)
@@ -35,15 +61,22 @@ func (postgres) prepare(ctx context.Context, statement string, args []any) (cont
 			converted[i] = arg
 		}
 	}
-	return ctx, statement, converted
+	return ctx, p.qualifier.Replace(statement), converted
 }
 
 func (postgres) columnTypes(schema string) string {
 	return strings.NewReplacer("TEXT", "BYTEA", "BLOB", "BYTEA", "SEQUENCE", "BIGINT PRIMARY KEY").Replace(schema)
 }
 
-func (postgres) tableCount() string {
-	return "SELECT count(*) FROM pg_tables WHERE tablename = 'esthread_schema' AND schemaname = ANY (current_schemas(false))"
+func (p postgres) tableCount() (string, []any) {
+	return "SELECT count(*) FROM pg_tables WHERE tablename = 'esthread_schema' AND schemaname = ?::text", []any{literal(p.schema)}
+}
+
+// trimPage is needed because a driver reads all of a result, even the rows that nobody asks for.
+func (postgres) trimPage(items string) string {
+	return fmt.Sprintf(`SELECT id, version, owner, shapes, name, locator_index, locator_id,
+		CASE WHEN sum(length(properties)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - length(properties) < %d THEN properties END
+		FROM (%s) AS page ORDER BY id`, batchBytes, items)
 }
 
 func (postgres) contains(text, part string) string {
@@ -54,11 +87,11 @@ func (postgres) beginRead() string { return "BEGIN ISOLATION LEVEL REPEATABLE RE
 
 // beginWrite names the isolation level, because under a stricter default the transaction would not
 // see what was committed while it waited.
-func (postgres) beginWrite(tx *session, part string) error {
+func (p postgres) beginWrite(tx *session, part string) error {
 	if err := tx.run("BEGIN ISOLATION LEVEL READ COMMITTED"); err != nil {
 		return err
 	}
-	return tx.run(lockPart, part)
+	return tx.run(lockPart, literal(p.schema), part)
 }
 
 // oneOf joins the keys. With = ANY, a plan cached for a small table compares every row with every key.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -76,29 +77,46 @@ func (l lookups) has(id string) bool { return l.of(id).Status != thread.Deleted 
 
 func lookUp(s *session, who audience, columns detail, ids []string) (lookups, error) {
 	found := lookups{}
-	statement := "SELECT " + string(columns) + ", " + who.condition + " FROM esthread_items i WHERE i.removed = 0 AND i.id"
-	err := s.queryKeys(statement, who.args, ids, func(rows *sql.Rows) error {
-		var seen bool
-		item, err := scanItem(rows, &seen)
+	return found, lookUpEach(s, who, columns, ids, func(item mapping.Item, seen bool) {
 		if seen {
 			found[item.ID] = thread.Lookup{Status: thread.Found, Item: item}
 		} else {
 			found[item.ID] = thread.Lookup{Status: thread.Unsubscribed}
 		}
-		return err
 	})
-	return found, err
 }
 
-func listItems(s *session, who audience, after string, limit int) (items []mapping.Item, err error) {
-	statement := "SELECT " + string(whole) + " FROM esthread_items i WHERE i.removed = 0 AND " + who.condition +
-		" AND i.id > ? ORDER BY i.id LIMIT ?"
+func lookUpEach(s *session, who audience, columns detail, ids []string, each func(item mapping.Item, seen bool)) error {
+	statement := "SELECT " + string(columns) + ", " + who.condition + " FROM esthread_items i WHERE i.removed = 0 AND i.id"
+	return s.queryKeys(statement, who.args, ids, func(rows *sql.Rows) error {
+		var seen bool
+		item, err := scanItem(rows, &seen)
+		if err == nil {
+			each(item, seen)
+		}
+		return err
+	})
+}
+
+var errPageFull = errors.New("the page is full")
+
+// listItems ends a page at the limit or at batchBytes, and then reports that more may follow.
+func listItems(s *session, who audience, after string, limit int) (items []mapping.Item, more bool, err error) {
+	statement := s.dialect.trimPage("SELECT " + string(whole) + " FROM esthread_items i WHERE i.removed = 0 AND " +
+		who.condition + " AND i.id > ? ORDER BY i.id LIMIT ?")
+	size := 0
 	err = s.query(statement, who.with(after, int64(limit)), func(rows *sql.Rows) error {
 		item, err := scanItem(rows)
 		items = append(items, item)
+		if size += len(item.Properties) + len(item.Name); err == nil && size >= batchBytes {
+			return errPageFull
+		}
 		return err
 	})
-	return items, err
+	if errors.Is(err, errPageFull) {
+		return items, true, nil
+	}
+	return items, len(items) == limit, err
 }
 
 const selectLinks = "SELECT l.source, l.name, l.target FROM esthread_links l"
@@ -116,6 +134,29 @@ func appendLink(links *[]mapping.Link) func(*sql.Rows) error {
 func linksBy(s *session, column string, keys []string) (links []mapping.Link, err error) {
 	err = s.queryKeys(selectLinks+" WHERE l.removed = 0 AND l."+column, nil, keys, appendLink(&links))
 	return links, err
+}
+
+// countWhoseLinksFit says how many of the first items, and at least one, have batchBytes of links at most.
+func countWhoseLinksFit(s *session, ids []string) (int, error) {
+	// The number is about what a link costs in memory beside its text.
+	const weigh = "SELECT source, sum(200 + length(source) + length(name) + length(target)) FROM esthread_links WHERE removed = 0 AND source"
+	sizes := map[string]int64{}
+	err := s.dialect.oneOf(ids, func(condition string, args []any) error {
+		return s.query(weigh+condition+" GROUP BY source", args, func(rows *sql.Rows) error {
+			var id string
+			var size int64
+			err := rows.Scan(&id, &size)
+			sizes[id] = size
+			return err
+		})
+	})
+	var total int64
+	for count, id := range ids {
+		if total += sizes[id]; total > batchBytes && count > 0 {
+			return count, err
+		}
+	}
+	return len(ids), err
 }
 
 // linkKey stands for a link in an index, for which its three parts together could be too long.

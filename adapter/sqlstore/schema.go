@@ -56,7 +56,8 @@ func (p part) storedVersion(s *session) (version int, err error) {
 func (d *database) migrate(ctx context.Context) error {
 	var tables, version int
 	err := d.read(ctx, func(s *session) (err error) {
-		if err = s.queryRow(d.dialect.tableCount(), nil, &tables); err == nil && tables > 0 {
+		statement, args := d.dialect.tableCount()
+		if err = s.queryRow(statement, args, &tables); err == nil && tables > 0 {
 			version, err = d.part.storedVersion(s)
 		}
 		return err

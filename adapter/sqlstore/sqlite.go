@@ -52,9 +52,11 @@ func (sqlite) columnTypes(schema string) string {
 	return strings.ReplaceAll(schema, "SEQUENCE", "INTEGER PRIMARY KEY")
 }
 
-func (sqlite) tableCount() string {
-	return "SELECT count(*) FROM sqlite_master WHERE name = 'esthread_schema'"
+func (sqlite) tableCount() (string, []any) {
+	return "SELECT count(*) FROM sqlite_master WHERE name = 'esthread_schema'", nil
 }
+
+func (sqlite) trimPage(items string) string { return items }
 
 func (sqlite) contains(text, part string) string { return "instr(" + text + ", " + part + ") > 0" }
 

@@ -10,8 +10,11 @@ import (
 	"github.com/esthread/esthread/mapping"
 )
 
-// batchSize is how many items a stream holds in memory.
-const batchSize = 1000
+// batchSize is how many items a stream holds in memory. batchBytes ends a batch of large items early.
+const (
+	batchSize  = 1000
+	batchBytes = 8 << 20
+)
 
 // Store is a thread in a SQL database, which several channels can share. Its methods are the host's
 // own edits, each of which is made whole or not at all.
@@ -128,10 +131,10 @@ func (s *Store) Links(ctx context.Context, id string) (links []mapping.Link, err
 // pages, so the loop may write to the store, and the stream is no snapshot.
 func (s *Store) All(ctx context.Context) iter.Seq2[mapping.Item, error] {
 	return func(yield func(mapping.Item, error) bool) {
-		for after := ""; ; {
+		for after, more := "", true; more; {
 			var items []mapping.Item
 			err := s.db.read(ctx, func(session *session) (err error) {
-				items, err = listItems(session, everyone, after, batchSize)
+				items, more, err = listItems(session, everyone, after, batchSize)
 				return err
 			})
 			if err != nil {
@@ -142,9 +145,6 @@ func (s *Store) All(ctx context.Context) iter.Seq2[mapping.Item, error] {
 				if after = item.ID; !yield(item, nil) {
 					return
 				}
-			}
-			if len(items) < batchSize {
-				return
 			}
 		}
 	}

@@ -22,12 +22,13 @@ func (v *View) List(ctx context.Context, request thread.PageRequest) (page threa
 	if err := storerule.CheckLimit(request.Limit); err != nil {
 		return page, err
 	}
+	var more bool
 	err = v.store.db.read(ctx, func(s *session) (err error) {
-		page.Items, err = listItems(s, v.audience, request.Cursor, request.Limit)
+		page.Items, more, err = listItems(s, v.audience, request.Cursor, request.Limit)
 		return err
 	})
-	if len(page.Items) == request.Limit {
-		page.Next = page.Items[request.Limit-1].ID
+	if more {
+		page.Next = page.Items[len(page.Items)-1].ID
 	}
 	return page, err
 }

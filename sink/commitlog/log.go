@@ -17,6 +17,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/jsonscan"
+	"github.com/esthread/esthread/internal/pgerr"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -296,7 +297,7 @@ func (l *Log) failure(step string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("commit log %q: %s: %w", l.Name(), step, err)
+	return fmt.Errorf("commit log %q: %s: %w", l.Name(), step, pgerr.Explain(err))
 }
 
 // isText reports whether every database can keep s in a text column.

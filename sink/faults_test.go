@@ -255,7 +255,7 @@ func TestGivingUp(t *testing.T) {
 					assert.False(t, result.BadItem)
 				}
 				assert.Equal(t, c.tries, tries)
-				assert.Equal(t, c.took, time.Since(began))
+				assert.InDelta(t, c.took, time.Since(began), float64(min(c.took, pauses)/4))
 			})
 		})
 	}
@@ -277,7 +277,7 @@ func TestOutageIsWaitedOutOnce(t *testing.T) {
 				for _, result := range client.Write(t.Context(), items...) {
 					require.ErrorIs(t, result.Err, net.ErrClosed)
 				}
-				assert.Equal(t, 3*time.Second, time.Since(began))
+				assert.InEpsilon(t, 3*time.Second, time.Since(began), 0.25)
 			})
 		})
 	}

@@ -11,11 +11,14 @@ import (
 
 const longestDelay = time.Minute
 
+// jitter moves each pause by up to this share, so that those who failed together come back apart.
+const jitter = 0.25
+
 // Policy says how often and how soon to try again. The zero value never does.
 type Policy struct {
 	// Retries is the number of tries after the first.
 	Retries int
-	// Delay is the first pause. Each later one is twice as long, up to a minute.
+	// Delay is the first pause. Each later one is twice as long, up to a minute, give or take a quarter.
 	Delay time.Duration
 }
 
@@ -24,7 +27,7 @@ func (p Policy) BackOff() backoff.BackOff {
 	doubling := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(p.Delay),
 		backoff.WithMultiplier(2),
-		backoff.WithRandomizationFactor(0),
+		backoff.WithRandomizationFactor(jitter),
 		backoff.WithMaxInterval(max(longestDelay, p.Delay)),
 		backoff.WithMaxElapsedTime(0),
 	)

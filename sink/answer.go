@@ -81,6 +81,11 @@ func (e *entry) takeRefusal(refused *eserr.ServerError) {
 	}
 }
 
+// refusesIDs reports whether a time-series index wanted to choose the document's id.
+func refusesIDs(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "_id must be unset or set to [")
+}
+
 // blamesItem tells a refusal of this document from one that any document would have met.
 func blamesItem(refused *eserr.ServerError) bool {
 	switch refused.Type {

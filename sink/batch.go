@@ -31,7 +31,7 @@ type entry struct {
 	id, index, routing, pipeline string
 	version                      int64
 
-	conditional, versioned, generatedID, ignoreExisting, requireAlias bool
+	conditional, versioned, generatedID, provisionalID, ignoreExisting, requireAlias bool
 	// scripted marks an update that can have a further effect each time it is applied.
 	scripted bool
 	settled  bool
@@ -48,7 +48,7 @@ func (e *entry) renamed() bool { return e.ID != e.id }
 // revise gives an entry that came without an id another action line, and lets it be sent again.
 func (e *entry) revise(action Action, id string) {
 	e.revised = appendActionLine(nil, action, id, &Item{Index: e.index, Routing: e.routing, Pipeline: e.pipeline, RequireAlias: e.requireAlias})
-	e.id, e.generatedID, e.settled, e.BadItem = id, false, false, false
+	e.id, e.generatedID, e.settled, e.BadItem = id, action == Create, false, false
 }
 
 func (e *entry) size() int {
@@ -122,7 +122,8 @@ func (b *batch) add(item *Item, fault error) {
 		start:  len(b.lines),
 		id:     item.ID, index: item.Index, routing: item.Routing, pipeline: item.Pipeline, version: item.Version,
 		conditional: item.conditional(), versioned: item.VersionType != Unversioned,
-		generatedID: item.ID == "", ignoreExisting: item.IgnoreExisting, requireAlias: item.RequireAlias,
+		generatedID: item.lacksID(), provisionalID: item.ProvisionalID,
+		ignoreExisting: item.IgnoreExisting, requireAlias: item.RequireAlias,
 	})
 	e := &b.entries[len(b.entries)-1]
 	if fault != nil {
@@ -132,7 +133,10 @@ func (b *batch) add(item *Item, fault error) {
 	action := item.Action
 	if e.generatedID {
 		// A create is what a data stream takes, and a repeat of it writes nothing.
-		action, e.id = Create, NewID()
+		action = Create
+	}
+	if e.id == "" {
+		e.id = NewID()
 		e.ID = e.id
 	}
 	if need := len(item.Body) + actionLine; cap(b.lines)-len(b.lines) < need {
@@ -154,8 +158,10 @@ func appendActionLine(lines []byte, action Action, id string, item *Item) []byte
 	w.RawStr(action.String())
 	w.RawStr(`":{"_index":`)
 	w.Str(item.Index)
-	w.RawStr(`,"_id":`)
-	w.Str(id)
+	if id != "" {
+		w.RawStr(`,"_id":`)
+		w.Str(id)
+	}
 	if item.Routing != "" {
 		w.RawStr(`,"routing":`)
 		w.Str(item.Routing)

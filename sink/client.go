@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -47,7 +45,8 @@ type Config struct {
 	// Retries is the number of further tries while nothing gets through. Zero means 5, and a negative
 	// number none.
 	Retries int
-	// RetryDelay is the first pause; each later one is twice as long. Zero means 500 ms.
+	// RetryDelay is the first pause; each later one is twice as long, give or take a quarter.
+	// Zero means 500 ms.
 	RetryDelay time.Duration
 	// RequestTimeout limits one try. Zero means 2 minutes.
 	RequestTimeout time.Duration
@@ -65,8 +64,7 @@ type Client struct {
 	wire      *wire.Client
 	telemetry *telemetry
 	seed      maphash.Seed
-	// sizeCeiling is the request size that the server's 413 replies have taught us to stay under.
-	sizeCeiling atomic.Int64
+	ceiling   ceiling
 }
 
 // NewClient checks the settings. It sends nothing.
@@ -92,14 +90,12 @@ func (c Config) withDefaults() Config {
 }
 
 func newClient(config Config) *Client {
-	client := &Client{
+	return &Client{
 		config:    config,
 		wire:      &wire.Client{Transport: config.Transport, Retry: retry.Policy{Retries: config.Retries, Delay: config.RetryDelay}},
 		telemetry: newTelemetry(),
 		seed:      maphash.MakeSeed(),
 	}
-	client.sizeCeiling.Store(math.MaxInt)
-	return client
 }
 
 func (c Config) fault() string {

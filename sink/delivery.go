@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/retry"
 	"github.com/esthread/esthread/internal/wire"
 )
 
@@ -47,6 +47,7 @@ func (c *Client) deliver(ctx context.Context, b *batch, pauses backoff.BackOff) 
 		if err := c.send(ctx, b, chosen, size); err != nil {
 			d.requestFailed(ctx, chosen, size, err)
 		} else {
+			c.ceiling.accepted(size)
 			d.requestAnswered(ctx, chosen)
 		}
 	}
@@ -72,7 +73,7 @@ func (d *delivery) dropSettled() (anyLeft bool) {
 // choose picks the entries of the next request. The server can put off one write and apply the
 // next, so two writes of an id travel together only if the later makes the earlier irrelevant.
 func (d *delivery) choose(chosen []*entry) (_ []*entry, size int) {
-	limit := min(d.sizeLimit, int(d.client.sizeCeiling.Load()))
+	limit := min(d.sizeLimit, d.client.ceiling.bytes())
 	lastOfID := d.batch.lastOfID
 	clear(lastOfID)
 	for _, e := range d.pending {
@@ -105,6 +106,8 @@ func (d *delivery) requestAnswered(ctx context.Context, chosen []*entry) {
 		switch {
 		case !e.settled:
 			putOff = append(putOff, e)
+		case e.generatedID && e.id != "" && refusesIDs(e.Err):
+			e.revise(Create, "") // There the id follows from the content, so a repeat is still a conflict.
 		case e.Err != nil && errors.Is(e.Err, eserr.ErrConflict):
 			conflicts = append(conflicts, e)
 		}
@@ -138,7 +141,7 @@ func settleSuperseded(chosen []*entry) {
 		switch answered := (document{e.id, e.Index, e.ID}); {
 		case e.Outcome != Failed:
 			written[answered] = true
-		case !e.settled && written[answered]:
+		case !e.settled && written[answered] && e.replaces():
 			e.succeed(Superseded)
 		}
 	}
@@ -150,6 +153,7 @@ func repeatOvertakers(chosen []*entry) {
 	putOff := map[string]error{}
 	for _, e := range chosen {
 		switch {
+		case e.generatedID || e.id == "":
 		case !e.settled:
 			putOff[e.id] = e.Err
 		case e.Outcome != Failed && putOff[e.id] != nil:
@@ -201,7 +205,7 @@ func (d *delivery) narrow(chosen []*entry, size int, err error) {
 	if len(chosen) > 1 {
 		d.sizeLimit = size / 2
 		if errors.Is(err, eserr.ErrTooLarge) {
-			d.client.sizeCeiling.Store(min(d.client.sizeCeiling.Load(), int64(d.sizeLimit)))
+			d.client.ceiling.refused(size)
 		}
 		return
 	}
@@ -235,14 +239,10 @@ func (d *delivery) connectionCut(ctx context.Context, chosen []*entry, size int,
 // pause waits before a retry, or until ctx ends. It reports false if the retries are used up.
 func (d *delivery) pause(ctx context.Context) bool {
 	delay := d.pauses.NextBackOff()
-	if delay == backoff.Stop {
+	if delay == backoff.Stop || !retry.Wait(ctx, delay) {
 		return false
 	}
 	d.client.telemetry.retries.Add(ctx, 1)
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
 	return true
 }
 

@@ -59,6 +59,9 @@ type Item struct {
 	// ID may be empty for Index and Create. The item then gets a new id, which its result carries,
 	// and a resend cannot store it twice.
 	ID string
+	// ProvisionalID says that ID came from [NewID], and only keeps a later call from storing the item
+	// again. The item is treated as one without an id, so the server may choose another.
+	ProvisionalID bool
 	// Body is a JSON object: the document or, for Update, the request, such as {"doc":{"n":2}}.
 	// Delete takes none.
 	Body json.RawMessage
@@ -73,7 +76,7 @@ type Item struct {
 	Version     int64
 	VersionType VersionType
 	// IgnoreExisting makes a Create of an existing id a Noop instead of a conflict. It does not
-	// cover an id that a pipeline put in the place of ID.
+	// cover an id that a pipeline put in the place of the item's own.
 	IgnoreExisting bool
 	// RequireAlias refuses the write unless Index is an alias.
 	RequireAlias bool
@@ -114,7 +117,7 @@ func (item *Item) addressFault() string {
 		return "the id is not UTF-8"
 	case !utf8.ValidString(item.Index) || !utf8.ValidString(item.Routing) || !utf8.ValidString(item.Pipeline):
 		return "the index, routing or pipeline is not UTF-8"
-	case item.ID == "" && (item.Action == Update || item.Action == Delete || item.conditional()):
+	case item.lacksID() && (item.Action == Update || item.Action == Delete || item.conditional()):
 		return "it needs an id"
 	}
 	return ""
@@ -160,6 +163,8 @@ func (item *Item) bodyFault() string {
 	}
 	return ""
 }
+
+func (item *Item) lacksID() bool { return item.ID == "" || item.ProvisionalID }
 
 func (item *Item) conditional() bool {
 	return item.IfPrimaryTerm != 0 || item.VersionType != Unversioned

@@ -10,6 +10,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -18,6 +19,7 @@ const idFromSKU = `{"set":{"field":"_id","value":"{{sku}}"}}`
 // pipe makes the index, with a default pipeline of the processors.
 func (r *rig) pipe(processors string) {
 	r.Helper()
+	servertest.NeedModule(r.T, r.server, "ingest-common")
 	r.server.Do(r.T, "PUT", "/_ingest/pipeline/"+r.index, `{"processors":[`+processors+`]}`)
 	r.Cleanup(func() { r.server.Do(r.T, "DELETE", "/_ingest/pipeline/"+r.index, "") })
 	r.server.Do(r.T, "PUT", "/"+r.index, `{"settings":{"default_pipeline":"`+r.index+`"}}`)

@@ -16,7 +16,6 @@ const dataStreamPrefix = ".ds-"
 // explainConflicts turns into successes the conflicts that an item had with an earlier send of itself.
 func (c *Client) explainConflicts(ctx context.Context, b *batch, conflicts []*entry) {
 	var doubtful []*entry
-	var refs []hits.Ref
 	for _, e := range conflicts {
 		switch {
 		case e.ignoreExisting && (e.generatedID || !e.renamed()):
@@ -25,6 +24,9 @@ func (c *Client) explainConflicts(ctx context.Context, b *batch, conflicts []*en
 		case e.generatedID && e.renamed() && e.Action == Index && !strings.HasPrefix(e.Index, dataStreamPrefix):
 			e.revise(Index, e.id) // It went as a create only for the sake of our id.
 			continue
+		case e.provisionalID && !e.renamed():
+			e.succeed(Created)
+			continue
 		case e.generatedID && !e.renamed():
 			e.succeed(Created) // Nobody else knows the id. Reading back only adds the sequence number.
 		case !e.recognisable():
@@ -32,21 +34,39 @@ func (c *Client) explainConflicts(ctx context.Context, b *batch, conflicts []*en
 		}
 		if c.config.ReadBack == ReadBackAlways || c.config.ReadBack == ReadBackResent && e.MaybeApplied {
 			doubtful = append(doubtful, e)
-			refs = append(refs, hits.Ref{Index: e.Index, ID: e.ID, Routing: e.routing, NoSource: e.Action == Delete || e.Outcome == Created})
 		}
 	}
-	if len(doubtful) == 0 {
-		return
+	if len(doubtful) > 0 {
+		c.readBack(ctx, b, doubtful)
 	}
+}
+
+// readBack starts with a few documents and goes on by their size, which can be far from the items'.
+func (c *Client) readBack(ctx context.Context, b *batch, doubtful []*entry) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.RequestTimeout)
 	defer cancel()
-	stored, err := hits.Get(ctx, c.wire, refs)
-	for i, e := range doubtful {
-		found := hits.Result{Err: err}
-		if err == nil {
-			found = stored[i]
+	const first = 8
+	var err error
+	for count := first; len(doubtful) > 0; {
+		some := doubtful[:min(count, len(doubtful))]
+		refs := make([]hits.Ref, len(some))
+		for i, e := range some {
+			refs[i] = hits.Ref{Index: e.Index, ID: e.ID, Routing: e.routing, NoSource: e.Action == Delete || e.Outcome == Created}
 		}
-		e.compare(b.lines[e.body:e.end], &found)
+		var stored []hits.Result
+		if err == nil {
+			stored, err = hits.Get(ctx, c.wire, refs)
+		}
+		largest := 1
+		for i, e := range some {
+			found := hits.Result{Err: err}
+			if err == nil {
+				found = stored[i]
+			}
+			e.compare(b.lines[e.body:e.end], &found)
+			largest = max(largest, len(found.Source))
+		}
+		doubtful, count = doubtful[len(some):], max(min(4*count, c.config.BatchBytes/largest), 1)
 	}
 }
 

@@ -115,7 +115,7 @@ func (b *Buffer) Add(item sink.Item) error {
 func (b *Buffer) admit(item sink.Item, fault error) error {
 	if item.ID == "" {
 		// The id must stay the same from one flush to the next.
-		item.ID, item.Action, item.IgnoreExisting = sink.NewID(), sink.Create, true
+		item.ID, item.ProvisionalID = sink.NewID(), true
 	}
 	e := entry{item: item, added: time.Now()}
 
@@ -171,8 +171,8 @@ func (b *Buffer) Flush(ctx context.Context) error {
 	}
 }
 
-// Close flushes once more, until ctx ends, and drops what is left. An error means that this flush
-// failed. Close can be called at any time, and again.
+// Close flushes once more, until ctx or the TTL ends, and drops what is left. An error means that a
+// failed flush cost entries meanwhile. Close can be called at any time, and again.
 func (b *Buffer) Close(ctx context.Context) error {
 	b.stop()
 	defer context.AfterFunc(ctx, func() { b.abort(ctx.Err()) })()

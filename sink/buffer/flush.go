@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/esthread/esthread/internal/retry"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -20,7 +21,7 @@ func (b *Buffer) work(ctx context.Context) {
 		case <-b.due:
 			b.flushIfDue(ctx, false)
 		case done := <-b.flushes:
-			done <- b.flush(ctx)
+			done <- b.flush(ctx, false)
 		case <-ctx.Done():
 			b.finish(ctx)
 			return
@@ -39,14 +40,14 @@ func (b *Buffer) flushIfDue(ctx context.Context, periodic bool) {
 	}
 	b.mu.Unlock()
 	if due {
-		_ = b.flush(ctx) // The entries wait, and the error comes with any that expire.
+		_ = b.flush(ctx, false) // The entries wait, and the error comes with any that expire.
 	}
 }
 
 func (b *Buffer) finish(ctx context.Context) {
 	b.stop()
-	if b.closeErr = b.flush(ctx); b.closeErr == nil {
-		return
+	if err := b.flush(ctx, true); err != nil {
+		b.closeErr = err
 	}
 	for _, e := range b.takeAll() {
 		b.settle(&e, &b.stats.Abandoned, fmt.Errorf("%w, after: %w", sink.ErrClosed, b.closeErr))
@@ -62,11 +63,17 @@ func (b *Buffer) takeAll() []entry {
 }
 
 // flush sends what is waiting, and puts back what may still be stored later.
-func (b *Buffer) flush(ctx context.Context) error {
-	left, err := b.send(ctx, b.takeAll())
+func (b *Buffer) flush(ctx context.Context, last bool) error {
+	entries := b.takeAll()
+	if len(entries) > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = b.withinTTL(ctx, entries, last)
+		defer cancel()
+	}
+	left, err := b.send(ctx, entries)
 	var kept []entry
 	for _, e := range left {
-		if time.Since(e.added) > b.settings.TTL {
+		if !time.Now().Before(b.expiry(&e)) {
 			b.settle(&e, &b.stats.Expired, fmt.Errorf("%w, after: %w", ErrExpired, err))
 		} else {
 			kept = append(kept, e)
@@ -74,9 +81,30 @@ func (b *Buffer) flush(ctx context.Context) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.stopped && len(kept) < len(left) {
+		b.closeErr = err // They expired while Close was waiting.
+	}
 	b.waiting = append(kept, b.waiting...)
 	b.lastFlush, b.failing = time.Now(), err != nil
 	return err
+}
+
+// expiry is the first instant at which the entry is older than the TTL.
+func (b *Buffer) expiry(e *entry) time.Time { return e.added.Add(b.settings.TTL).Add(time.Nanosecond) }
+
+// withinTTL ends the retries when the oldest entry expires, since the next flush serves the others. It
+// breaks off a request only when the youngest has, or a slow server would never finish one.
+func (b *Buffer) withinTTL(ctx context.Context, entries []entry, last bool) (context.Context, context.CancelFunc) {
+	cutoff, youngest := b.expiry(&entries[0]), b.expiry(&entries[len(entries)-1])
+	if last {
+		cutoff = youngest
+	}
+	const shortestTry = time.Second
+	limit := max(time.Until(youngest), shortestTry)
+	if !b.failing { // Only the worker writes it.
+		limit = max(limit, b.settings.TTL) // Waiting for a healthy server's turn costs an entry nothing.
+	}
+	return context.WithTimeout(retry.WithCutoff(ctx, cutoff), limit)
 }
 
 // send writes one entry of each id at a time. If it wrote on past a failure, the next flush would

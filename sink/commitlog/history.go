@@ -20,7 +20,7 @@ func (f *feeder) indexHistory(ctx context.Context, entities []string) (progresse
 		items := make([]sink.Item, len(page))
 		for i, record := range page {
 			items[i] = sink.Item{
-				Action: sink.Create, IgnoreExisting: true,
+				Action: sink.Create, ProvisionalID: true,
 				Index: f.config.Index, Pipeline: f.config.Pipeline, ID: record.ID, Body: record.Body,
 			}
 		}

@@ -84,7 +84,7 @@ func NewJob(config JobConfig) (*Job, error) {
 		if slices.ContainsFunc(config.Logs[:i], func(other *Log) bool { return other.Name() == log.Name() }) {
 			return nil, invalid("two logs are named %q", log.Name())
 		}
-		// History reads back only under an id that a pipeline gave. In latest.go a conflict must stay one.
+		// History reads back only under an id that the server chose. In latest.go a conflict must stay one.
 		if settings.ReadBack = sink.ReadBackAlways; log.config.Mode == Latest {
 			settings.ReadBack = sink.ReadBackNever
 		}

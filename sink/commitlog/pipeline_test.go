@@ -7,11 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/servertest"
 	"github.com/esthread/esthread/sink/commitlog"
 )
 
 // pipe makes the index anew, with a default pipeline that sets a field of the documents with a "to".
 func (r *rig) pipe(field, value string) {
+	servertest.NeedModule(r.T, r.server, "ingest-common")
 	index := r.config.Index
 	r.server.Do(r.T, "PUT", "/_ingest/pipeline/"+index, `{"processors":[{"set":{"if":"ctx.to != null","field":"`+field+`","value":"`+value+`"}}]}`)
 	r.Cleanup(func() { r.server.Do(r.T, "DELETE", "/_ingest/pipeline/"+index, "") })

@@ -62,6 +62,9 @@ type Config struct {
 	Retries int
 	// RetryDelay is the first pause, which then doubles. Zero means 250 ms.
 	RetryDelay time.Duration
+	// SilenceLimit is how long the cluster may send nothing before a request is given up and tried
+	// again. The wait for a reply to begin doubles with each such try. Zero means 45 seconds.
+	SilenceLimit time.Duration
 	// Lease is how long a killed run can block the next. Zero means 20 s, and the most is 30 s.
 	Lease time.Duration
 	// Logger gets warnings as they happen. Nil means [slog.Default].
@@ -79,6 +82,7 @@ func (c Config) resolved() engine.Config {
 		RelationsIndex: cmp.Or(c.RelationsIndex, relations.DefaultIndex),
 		BatchSize:      cmp.Or(c.BatchSize, 1000),
 		LargestBatch:   cmp.Or(c.BatchSize, maxBatchSize),
+		Silence:        c.SilenceLimit,
 		Retry:          retry.Policy{Retries: max(cmp.Or(c.Retries, 5), 0), Delay: cmp.Or(c.RetryDelay, 250*time.Millisecond)},
 		Lease:          cmp.Or(c.Lease, 20*time.Second),
 		Logger:         cmp.Or(c.Logger, slog.Default()).With("channel", c.Name),
@@ -109,6 +113,8 @@ func (c Config) check() error {
 		return errors.New("a mirror needs its indices listed by name, without *, because it deletes what the thread lacks")
 	case c.BatchSize < 0 || c.BatchSize > maxBatchSize:
 		return fmt.Errorf("BatchSize is %d, and must be from 1 to %d", c.BatchSize, maxBatchSize)
+	case c.SilenceLimit < 0:
+		return errors.New("SilenceLimit is negative")
 	case c.RetryDelay < 0:
 		return errors.New("RetryDelay is negative")
 	case c.Lease < 0 || c.Lease > maxLease:

@@ -48,7 +48,8 @@ type Config struct {
 	// RetryDelay is the first pause; each later one is twice as long, give or take a quarter.
 	// Zero means 500 ms.
 	RetryDelay time.Duration
-	// RequestTimeout limits one try. Zero means 2 minutes.
+	// RequestTimeout limits one try. Zero means 2 minutes. A reply that stops halfway is given up after
+	// 45 seconds at most.
 	RequestTimeout time.Duration
 	// ReadBack is ReadBackAlways by default.
 	ReadBack ReadBack
@@ -91,8 +92,11 @@ func (c Config) withDefaults() Config {
 
 func newClient(config Config) *Client {
 	return &Client{
-		config:    config,
-		wire:      &wire.Client{Transport: config.Transport, Retry: retry.Policy{Retries: config.Retries, Delay: config.RetryDelay}},
+		config: config,
+		wire: &wire.Client{
+			Transport: wire.Watch(config.Transport, wire.Patience{Start: config.RequestTimeout, Silence: min(config.RequestTimeout, wire.DefaultSilence)}),
+			Retry:     retry.Policy{Retries: config.Retries, Delay: config.RetryDelay},
+		},
 		telemetry: newTelemetry(),
 		seed:      maphash.MakeSeed(),
 	}

@@ -56,7 +56,7 @@ func (r *partitionRead) account(page hits.Page) (Page, error) {
 	r.cursor.Done = r.fetched == r.total
 	r.delivered += int64(len(result.Hits))
 	r.restarted, r.docs, r.lastBytes = false, page.Docs, page.Bytes
-	r.size = min(max(pageBytes*len(page.Docs)/page.Bytes, 1), r.sizeLimit)
+	r.size = min(hits.NextSize(r.size, len(page.Docs), page.Bytes), r.sizeLimit)
 	result.Cursor = Cursor{data: r.cursor}
 	return result, nil
 }

@@ -113,6 +113,13 @@ func (b *Builder[T]) RetryDelay(delay time.Duration) *Builder[T] {
 	return b
 }
 
+// SilenceLimit sets how long the server may send nothing before a request is tried again; the default
+// is 45 seconds.
+func (b *Builder[T]) SilenceLimit(limit time.Duration) *Builder[T] {
+	b.source.config.SilenceLimit = limit
+	return b
+}
+
 // PageSize sets the most hits in a page; the default is the request's "size", or else 1000.
 func (b *Builder[T]) PageSize(hits int) *Builder[T] {
 	b.source.config.PageSize = hits

@@ -117,6 +117,9 @@ func (r *Reader) holders(ctx context.Context, partitions []Partition) (map[shard
 	holders, asked := map[shardID][]string{}, map[string]bool{}
 	for _, p := range partitions {
 		names := p.data.Names
+		if !wire.FitsPath(names) {
+			names = p.data.target()
+		}
 		if asked[names] {
 			continue
 		}

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -153,7 +154,9 @@ func TestAPartialPointInTimeIsNotUsed(t *testing.T) {
 	f := newFixture(t, 2, 5)
 	f.proxy.SetHook(func(c *faultproxy.Call) {
 		if isOpen(c.Request) {
-			rewrite(c, `"successful":2`, `"successful":1`)
+			// The last member of a name counts. Before Elasticsearch 8.16 the reply has none.
+			reply := c.Forward()
+			reply.Body = append(bytes.TrimSuffix(reply.Body, []byte("}")), `,"_shards":{"total":2,"successful":1}}`...)
 		}
 	})
 	_, err := f.read(f.builder(`{"sort":["n"]}`))
@@ -189,7 +192,7 @@ func TestBadInputEndsTheRead(t *testing.T) {
 			_, err := f.read(paging(f.builder(`{"query":{"term":{"n":"seven"}}}`)))
 			require.ErrorIs(t, err, eserr.ErrInvalid)
 			require.ErrorContains(t, err, `For input string: "seven"`)
-			assert.Equal(t, 1, f.requests(isPage))
+			assert.Equal(t, 1, f.requests(func(r faultproxy.Request) bool { return bodyHas(r, "seven") }))
 			assert.Zero(t, f.openContexts())
 
 			for expression, want := range map[string]error{

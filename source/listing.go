@@ -111,19 +111,23 @@ type Field struct {
 // Schema lists the fields of an index, alias, data stream or wildcard, by name. A field that has
 // different types in different indices is listed once for each.
 func (r *Reader) Schema(ctx context.Context, name string) ([]Field, error) {
-	if err := catalog.CheckName(name); err != nil {
-		return nil, err
-	}
-	fields, indices, err := r.mappedFields(ctx, name)
-	if errors.Is(err, eserr.ErrForbidden) {
-		r.logger.InfoContext(ctx, "the user may not see mappings, so types are given by family", "index", name)
-		fields, indices, err = r.searchableFields(ctx, name)
-	}
+	// For a wildcard, the mappings alone would leave out in silence what the user may only search.
+	target, err := catalog.Resolve(ctx, r.client, name)
 	if err != nil {
 		return nil, err
 	}
-	if indices == 0 {
-		return nil, fmt.Errorf("list the fields of %q: %w", name, eserr.ErrIndexNotFound)
+	fieldsOf := r.mappedFields
+	if target.Limited {
+		r.logger.InfoContext(ctx, "the user may not see mappings, so types are given by family", "index", name)
+		fieldsOf = r.searchableFields
+	}
+	var fields []Field
+	for _, part := range target.Spelled() {
+		more, err := fieldsOf(ctx, part.Name)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, more...)
 	}
 	// Where a field is stored in one index and derived in another, the stored one comes first and stays.
 	// So does one that is excluded somewhere.
@@ -141,35 +145,27 @@ func rank(marked bool) int {
 	return 0
 }
 
-func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
-	// For a wildcard, the mappings would leave out in silence what the user may only search.
-	target, err := catalog.Resolve(ctx, r.client, name)
-	if err != nil {
-		return nil, 0, err
-	}
-	if target.Limited {
-		return nil, 0, eserr.ErrForbidden
-	}
+func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, err error) {
 	type index struct {
 		Mappings json.RawMessage `json:"mappings"`
 	}
 	operation := fmt.Sprintf("list the fields of %q", name)
-	reply, err := wire.Call[map[string]index](ctx, r.client, operation, func() esapi.Request {
-		return esapi.IndicesGetMappingRequest{Index: wire.Names(name), ExpandWildcards: "open,closed"}
-	})
+	reply, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
+		return esapi.IndicesGetMappingRequest{Index: wire.Names(name)}
+	}, func(reply map[string]index) error { return wire.Expect(operation, "index", len(reply) > 0) })
 	for _, index := range reply {
 		listed, err := fieldlist.Parse(index.Mappings)
 		if err != nil {
-			return nil, 0, wire.Malformed(operation, err)
+			return nil, wire.Malformed(operation, err)
 		}
 		for _, f := range listed {
 			fields = append(fields, Field{Name: f.Name, Type: f.Type, Derived: f.Derived, Excluded: f.Excluded})
 		}
 	}
-	return fields, len(reply), err
+	return fields, err
 }
 
-func (r *Reader) searchableFields(ctx context.Context, name string) (fields []Field, indices int, err error) {
+func (r *Reader) searchableFields(ctx context.Context, name string) (fields []Field, err error) {
 	caps, err := catalog.FieldCaps(ctx, r.client, name, "*")
 	for path, types := range caps.Fields {
 		derived := false
@@ -185,5 +181,5 @@ func (r *Reader) searchableFields(ctx context.Context, name string) (fields []Fi
 			}
 		}
 	}
-	return fields, len(caps.Indices), err
+	return fields, err
 }

@@ -143,7 +143,7 @@ func (p *pointInTime) search(ctx context.Context, body object, buffer []byte) (h
 	read := p.read
 	body["pit"] = fmt.Appendf(nil, `{"id":%s,"keep_alive":%q}`, quote(p.id), read.keepAliveText())
 	request := esapi.SearchRequest{Body: bytes.NewReader(body.encode()), AllowPartialSearchResults: new(false)}
-	reply, err := read.client.Send(ctx, read.operation, request, buffer)
+	reply, err := read.client.SendWithin(ctx, read.operation, request, buffer, hits.ReplyLimit(read.size))
 	if err != nil {
 		return hits.Page{}, err
 	}

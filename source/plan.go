@@ -9,6 +9,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/wire"
 )
 
 var (
@@ -39,6 +40,10 @@ func (r *Reader) Partitions(ctx context.Context, request Request) ([]Partition, 
 	target, err := r.resolve(ctx, request.expression())
 	if err != nil {
 		return nil, err
+	}
+	if len(s.sort) > 0 && !wire.FitsPath(target.Name) {
+		return nil, fmt.Errorf("%w: a sorted read is one search, and its %d bytes of index names do not fit a request; use a wildcard or an alias",
+			eserr.ErrTooLarge, len(target.Name))
 	}
 	if len(s.sort) > 0 {
 		return []Partition{whole(target, request.Routing)}, nil

@@ -18,9 +18,6 @@ import (
 	"github.com/esthread/esthread/internal/wire"
 )
 
-// pageBytes is the size that pages of large documents are steered towards.
-const pageBytes = 8 << 20
-
 // pager is a search context on the server: a point in time or a scroll.
 type pager interface {
 	// fetch gives the next page, of about size hits. The first has the total.
@@ -55,8 +52,10 @@ type partitionRead struct {
 
 	// size is the next page's, and sizeLimit the largest that may be asked for.
 	size, sizeLimit int
-	lastBytes       int
-	docs            []hits.Doc
+	// sized says that the size needs no more samples: see [partitionRead.sizeBySamples].
+	sized     bool
+	lastBytes int
+	docs      []hits.Doc
 
 	pager pager
 	// total is the number of matches in the pager's context, or -1 before its first page.
@@ -81,7 +80,7 @@ func (r *Reader) newPartitionRead(request Request, p partition, from cursor) (*p
 		useScroll: r.scroll || p.Slice != nil,
 		cursor:    cursor{Version: formatVersion, Partition: p.fingerprint(), After: from.After},
 		restarted: from.Version != 0 && from.After == nil,
-		size:      size, sizeLimit: size,
+		size:      min(size, hits.FirstSize), sizeLimit: size,
 	}
 	return read, nil
 }
@@ -165,6 +164,9 @@ func (r *partitionRead) open(ctx context.Context) error {
 		unread = append(unread, seqRange{After: *after, Through: math.MaxInt64}.filter())
 	}
 	if r.useScroll {
+		if err := r.sizeBySamples(ctx, r.body(unread...)); err != nil {
+			return err
+		}
 		r.pager = newScroll(r, r.body(unread...))
 		return nil
 	}
@@ -189,10 +191,10 @@ func (r *partitionRead) adapt(ctx context.Context, err error) bool {
 	canResize := r.size > 1 && (!r.useScroll || r.fetched == 0)
 	switch {
 	case errors.Is(err, eserr.ErrTooLarge) && canResize:
-		r.size = max(r.size/8, 1)
+		r.size, r.sized = max(r.size/8, 1), true
 	case errors.Is(err, eserr.ErrInvalid) && strings.Contains(err.Error(), "index.max_result_window") && canResize:
 		r.size /= 2
-		r.sizeLimit = r.size
+		r.sizeLimit, r.sized = r.size, true
 	case errors.Is(err, eserr.ErrForbidden) && !r.useScroll && r.delivered == 0:
 		// Rights on an alias alone allow a scroll through it, but no point in time.
 		r.logger.InfoContext(ctx, "a point in time is not allowed, so the read scrolls", "partition", r.partition.String())
@@ -258,7 +260,7 @@ func (r *partitionRead) explain(ctx context.Context, err error) error {
 
 // buffer has room for a page like the last. Each page gets its own, because its hits point into it.
 func (r *partitionRead) buffer() []byte {
-	return make([]byte, 0, min(r.lastBytes+r.lastBytes/8, 2*pageBytes)+2048)
+	return make([]byte, 0, min(r.lastBytes+r.lastBytes/8, 2*hits.TargetBytes)+2048)
 }
 
 // releaseGrace bounds how long a read that is over may go on tidying up.

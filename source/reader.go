@@ -50,15 +50,19 @@ type Config struct {
 	Retries int
 	// RetryDelay is the first pause, which then doubles. Zero means 2 seconds.
 	RetryDelay time.Duration
+	// SilenceLimit is how long the server may send nothing before a request is given up and tried
+	// again. The wait for a reply to begin doubles with each such try. Zero means 45 seconds.
+	SilenceLimit time.Duration
 	// KeepAlive is how long the server keeps an unused search context. Zero means a minute.
 	KeepAlive time.Duration
-	// PageSize is the most hits in a page. Zero means the request's "size", or else 1000.
+	// PageSize is the most hits in a page. Zero means the request's "size", or else 1000. Pages
+	// start small, and stay near 8 MiB.
 	PageSize int
 	// MaxReplyBytes limits one reply. Zero means 256 MiB.
 	MaxReplyBytes int64
 	// Scroll pages by scroll instead of point in time. A page that is lost then ends the read.
 	Scroll bool
-	// Logger is told when a read takes a slower path. Nil means [slog.Default].
+	// Logger is told when a read takes a slower path, or waits long. Nil means [slog.Default].
 	Logger *slog.Logger
 
 	_ [0]func()
@@ -87,16 +91,17 @@ func NewReader(config Config) (*Reader, error) {
 	if config.Options != nil {
 		transport = optionsTransport{transport, config.Options}
 	}
+	logger := cmp.Or(config.Logger, slog.Default())
 	return &Reader{
 		client: &wire.Client{
-			Transport: transport,
+			Transport: wire.Watch(transport, wire.Patience{Silence: config.SilenceLimit, Logger: logger}),
 			Retry:     retry.Policy{Retries: cmp.Or(config.Retries, defaultRetries), Delay: cmp.Or(config.RetryDelay, defaultRetryDelay)},
 			MaxReply:  config.MaxReplyBytes,
 		},
 		keepAlive: cmp.Or(config.KeepAlive, defaultKeepAlive),
 		pageSize:  config.PageSize,
 		scroll:    config.Scroll,
-		logger:    cmp.Or(config.Logger, slog.Default()),
+		logger:    logger,
 		telemetry: newTelemetry(),
 	}, nil
 }
@@ -107,6 +112,8 @@ func (c Config) check() error {
 		return invalid("the keep-alive is %v, and must be from 1ms to 24h", c.KeepAlive)
 	case c.RetryDelay < 0:
 		return invalid("the retry delay is negative: %v", c.RetryDelay)
+	case c.SilenceLimit < 0:
+		return invalid("the limit on silence is negative: %v", c.SilenceLimit)
 	case c.PageSize < 0:
 		return invalid("the page size is negative: %d", c.PageSize)
 	case c.MaxReplyBytes < 0:

@@ -148,8 +148,23 @@ func (r *Reader) Count(ctx context.Context, request Request) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	reply, err := r.count(ctx, request.expression(), request.Routing, "", s.filtered(nil))
-	return reply.Count, err
+	if wire.FitsPath(request.expression()) {
+		reply, err := r.count(ctx, request.expression(), request.Routing, "", s.filtered(nil))
+		return reply.Count, err
+	}
+	target, err := r.resolve(ctx, request.expression())
+	if err != nil {
+		return 0, err
+	}
+	var total int64
+	for _, p := range byIndex(target, request.Routing) {
+		reply, err := r.count(ctx, p.target(), request.Routing, "", s.filtered(p.filters()))
+		if err != nil {
+			return 0, err
+		}
+		total += reply.Count
+	}
+	return total, nil
 }
 
 type countReply struct {

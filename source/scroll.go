@@ -41,6 +41,39 @@ func newScroll(read *partitionRead, body object) *scroll {
 	return &scroll{read: read, body: body}
 }
 
+// sizeBySamples finds the size for a scroll, which keeps that of its first page, by plain searches.
+func (r *partitionRead) sizeBySamples(ctx context.Context, body object) error {
+	body["sort"], body["track_total_hits"] = list(json.RawMessage(sortByDoc)), json.RawMessage("false")
+	for !r.sized && r.size < r.sizeLimit {
+		body["size"] = json.RawMessage(strconv.Itoa(r.size))
+		reply, err := r.client.SendWithin(ctx, r.operation, r.searchRequest(body), nil, hits.ReplyLimit(r.size))
+		if err != nil {
+			return err
+		}
+		sample, err := hits.ScanPage(r.operation, reply.Body, nil)
+		if err != nil {
+			return err
+		}
+		if len(sample.Docs) < r.size {
+			r.sized = true // All of them fit one page.
+			break
+		}
+		next := min(hits.NextSize(r.size, len(sample.Docs), sample.Bytes), r.sizeLimit)
+		r.size, r.sized = next, next <= 2*r.size
+	}
+	return nil
+}
+
+func (r *partitionRead) searchRequest(body object) esapi.SearchRequest {
+	return esapi.SearchRequest{
+		Index:                     wire.Names(r.partition.target()),
+		Routing:                   r.partition.Routing,
+		Preference:                r.partition.preference(r.server.OpenSearch),
+		AllowPartialSearchResults: new(false),
+		Body:                      bytes.NewReader(body.encode()),
+	}
+}
+
 func (s *scroll) fetch(ctx context.Context, size int) (hits.Page, error) {
 	read := s.read
 	var (
@@ -53,14 +86,9 @@ func (s *scroll) fetch(ctx context.Context, size int) (hits.Page, error) {
 	} else {
 		_ = s.release(ctx) // What an earlier try opened expires if this fails.
 		s.id, s.body["size"] = "", json.RawMessage(strconv.Itoa(size))
-		reply, err = read.sendOpening(ctx, esapi.SearchRequest{
-			Index:                     wire.Names(read.partition.target()),
-			Routing:                   read.partition.Routing,
-			Preference:                read.partition.preference(read.server.OpenSearch),
-			Scroll:                    read.keepAlive,
-			AllowPartialSearchResults: new(false),
-			Body:                      bytes.NewReader(s.body.encode()),
-		})
+		request := read.searchRequest(s.body)
+		request.Scroll = read.keepAlive
+		reply, err = read.sendOpening(ctx, request)
 	}
 	if err != nil && reply.Body == nil {
 		return hits.Page{}, err

@@ -56,7 +56,7 @@ func TestStorageOrderOutlivesItsContext(t *testing.T) {
 	expireAt(func() { f.fill(f.index, 149, 151) }, 2)
 	assert.ElementsMatch(t, numbers(0, 151, 1), f.readIDs(f.builder("").PageSize(40)), "writes to what is yet to come do no harm")
 
-	expireAt(func() { f.fill(f.index, 20, 21) }, 2)
+	expireAt(func() { f.fill(f.index, 5, 6) }, 2)
 	hits, err := f.read(f.builder("").PageSize(40))
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
 	require.ErrorContains(t, err, "1 of the ")

@@ -5,6 +5,8 @@ import (
 	"context"
 	"hash/fnv"
 	"slices"
+
+	"github.com/esthread/esthread/internal/wire"
 )
 
 const mostSlices = 1024
@@ -103,7 +105,7 @@ func (s sharing) scrollSlices(ctx context.Context, reader *Reader, request Reque
 	members := s.group.size()
 	least := members * max(s.parallelism, 1)
 	switch {
-	case members == 1 && !s.slicing:
+	case members == 1 && !s.slicing && wire.FitsPath(target.Name):
 		return []Partition{whole(target, request.Routing)}, nil
 	case least > mostSlices:
 		return nil, invalid("a scroll can have at most %d slices, and the parallelism and the group make %d", mostSlices, least)

@@ -293,7 +293,7 @@ func TestDefaults(t *testing.T) {
 		RetryDelay(1))
 	require.ErrorContains(t, err, "HTTP 429")
 	assert.Equal(t, 6, f.requests(func(r faultproxy.Request) bool {
-		return isPage(r) && strings.Contains(string(r.Body), `"keep_alive":"60000ms"`) && strings.Contains(string(r.Body), `"size":1000`)
+		return isPage(r) && strings.Contains(string(r.Body), `"keep_alive":"60000ms"`) && strings.Contains(string(r.Body), `"size":10,`)
 	}))
 
 	_, err = f.read(f.builder("").Retries(0))

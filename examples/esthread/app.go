@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -30,6 +31,7 @@ type app struct {
 	json    bool
 
 	compress bool
+	silence  time.Duration
 
 	controlIndex, relationsIndex string
 
@@ -55,6 +57,7 @@ func (a *app) generalFlags() *pflag.FlagSet {
 	flags.StringVar(&a.url, "url", "", "the server: a host, host:port, `URL` or Cloud ID (default $ELASTICSEARCH_URL)")
 	flags.StringVar(&a.caCert, "ca-cert", "", "PEM `FILE` of the certificate authority to trust")
 	flags.BoolVar(&a.compress, "compress", false, "use gzip in both directions, for a slow network")
+	flags.DurationVar(&a.silence, "silence-limit", 0, "try again when the server sends nothing for this `DURATION` (default 45s)")
 	flags.StringVar(&a.thread, "thread", "thread.db", "SQLite `FILE` or postgres:// URL that holds thread and ledger")
 	flags.StringVar(&a.channel, "channel", "", "the channel's `NAME`, for operations and subscriptions")
 	flags.BoolVar(&a.mirror, "mirror", false, "make the channel one-way, from the thread to the indices")

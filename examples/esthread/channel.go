@@ -21,7 +21,7 @@ func (a *app) openChannel(ctx context.Context, missing ifMissing) (*adapter.Chan
 		return nil, usagef("no channel was named: give --channel")
 	}
 	config := adapter.Config{
-		Name: a.channel, ControlIndex: a.controlIndex, RelationsIndex: a.relationsIndex,
+		Name: a.channel, ControlIndex: a.controlIndex, RelationsIndex: a.relationsIndex, SilenceLimit: a.silence,
 		Logger: slog.New(slog.DiscardHandler), // The report holds the warnings.
 	}
 	var err error

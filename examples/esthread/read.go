@@ -94,6 +94,7 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 			return render(hit)
 		}).
 		PageSize(f.pageSize).
+		SilenceLimit(a.silence).
 		Logger(a.readLogger())
 	if !sorted {
 		builder.EnableSlicing()
@@ -112,7 +113,7 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 	defer bar.finish()
 	if bar.bar != nil {
 		// Only the bar needs the total, and the read itself reports whatever is wrong.
-		if reader, err := source.NewReader(source.Config{Transport: client, Retries: -1}); err == nil {
+		if reader, err := source.NewReader(source.Config{Transport: client, SilenceLimit: a.silence, Retries: -1}); err == nil {
 			if total, err := reader.Count(ctx, request); err == nil && total > 0 {
 				bar.bar.ChangeMax64(total)
 			}

@@ -100,7 +100,7 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 		return err
 	}
 	// An existing id is an error even if its document is the same.
-	client, err := sink.NewClient(sink.Config{Transport: server, ReadBack: sink.ReadBackResent, Workers: f.workers})
+	client, err := sink.NewClient(sink.Config{Transport: server, ReadBack: sink.ReadBackResent, Workers: f.workers, RequestTimeout: a.silence})
 	if err != nil {
 		return usageError{err}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -80,12 +81,24 @@ func Resolve(ctx context.Context, client *wire.Client, name string) (Target, err
 	if err != nil {
 		return Target{}, err
 	}
-	target, err := fromMetadata(ctx, client, server, name)
-	if errors.Is(err, eserr.ErrForbidden) {
-		target, err = fromSearches(ctx, client, server, name)
-	}
+	parts, err := Split(name)
 	if err != nil {
 		return Target{}, err
+	}
+	target := Target{Name: name, Kind: KindPattern}
+	for _, part := range parts {
+		found, err := fromMetadata(ctx, client, server, part)
+		if errors.Is(err, eserr.ErrForbidden) {
+			found, err = fromSearches(ctx, client, server, part)
+		}
+		if err != nil {
+			return Target{}, err
+		}
+		if len(parts) == 1 {
+			target = found
+		} else {
+			target.add(found)
+		}
 	}
 	if len(target.Indices) == 0 {
 		return Target{}, fmt.Errorf("%s: %w", lookUp(name), eserr.ErrIndexNotFound)
@@ -125,6 +138,15 @@ func CheckName(name string) error {
 	return nil
 }
 
-func lookUp(name string) string { return fmt.Sprintf("look up %q", name) }
+func lookUp(name string) string { return "look up " + quote(name) }
+
+// quote gives an expression for a message, less the end of a long list.
+func quote(expression string) string {
+	const most = 300
+	if len(expression) > most {
+		return fmt.Sprintf("%.*q…", most, expression)
+	}
+	return strconv.Quote(expression)
+}
 
 func isPattern(name string) bool { return name == "_all" || strings.ContainsAny(name, "*,<") }

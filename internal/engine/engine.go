@@ -26,6 +26,7 @@ import (
 	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/internal/entries/control"
 	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/internal/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
@@ -50,9 +51,10 @@ type Config struct {
 	// BatchSize is the size of a page. A scan joins pages of small documents, up to LargestBatch.
 	BatchSize, LargestBatch int
 
-	Retry  retry.Policy
-	Lease  time.Duration
-	Logger *slog.Logger
+	Retry   retry.Policy
+	Silence time.Duration
+	Lease   time.Duration
+	Logger  *slog.Logger
 	// Log may be nil.
 	Log verify.Log
 }
@@ -104,6 +106,7 @@ type Engine struct {
 
 // New sends no request.
 func New(config Config) (*Engine, error) {
+	config.Transport = wire.Watch(config.Transport, wire.Patience{Silence: config.Silence, Logger: config.Logger})
 	server, err := cluster.New(config.Transport, config.Retry, config.BatchSize, config.Logger)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ type Call struct {
 	reply      *Reply
 	reset      bool
 	cutOff     bool
+	stalled    bool
 }
 
 // Reply is what the client gets when the hook returns. Until then the hook may change it.
@@ -81,6 +82,9 @@ func (c *Call) Swallow() {
 // CutOff sends the client the first half of the reply, and then closes the connection.
 func (c *Call) CutOff() { c.cutOff = true }
 
+// Stall sends the client the first half of the reply, and then nothing, with the connection open.
+func (c *Call) Stall() { c.cutOff, c.stalled = true, true }
+
 // Delay waits for the duration, or until the test ends.
 func (c *Call) Delay(duration time.Duration) {
 	select {
@@ -116,6 +120,10 @@ func (c *Call) finish(writer http.ResponseWriter) {
 		body = body[:len(body)/2] // net/http closes the connection after a short body.
 	}
 	_, _ = writer.Write(body)
+	if c.stalled {
+		_ = http.NewResponseController(writer).Flush()
+		c.Hang()
+	}
 }
 
 func reset(writer http.ResponseWriter) {

@@ -1,6 +1,7 @@
 package hits
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,7 +37,7 @@ type Result struct {
 }
 
 // Get fetches documents in real time, and answers in the order of refs. It retries the request, and
-// documents whose shard was unavailable. It splits a request or reply that is too large.
+// documents whose shard was unavailable. It sizes its requests by bytes, and splits one that is too large.
 func Get(ctx context.Context, client *wire.Client, refs []Ref) ([]Result, error) {
 	g := getter{client: client, refs: refs, results: make([]Result, len(refs))}
 	pending := make([]int, 0, len(refs))
@@ -47,10 +48,46 @@ func Get(ctx context.Context, client *wire.Client, refs []Ref) ([]Result, error)
 		}
 		pending = append(pending, i)
 	}
-	if err := g.get(ctx, pending); err != nil {
-		return nil, err
+	for len(pending) > 0 {
+		count := g.fitting(pending)
+		if err := g.get(ctx, pending[:count]); err != nil {
+			return nil, err
+		}
+		pending = pending[count:]
 	}
 	return g.results, nil
+}
+
+// mostSources is the most that one request asks for, however small they are.
+const mostSources = 5000
+
+func (g getter) size() int { return cmp.Or(int(g.client.GetSize.Load()), FirstSize) }
+
+// fitting says how many of the first positions go into one request.
+func (g getter) fitting(pending []int) int {
+	sources, size := 0, g.size()
+	for count, i := range pending {
+		if !g.refs[i].NoSource {
+			sources++
+		}
+		if sources > size {
+			return count
+		}
+	}
+	return len(pending)
+}
+
+// learn sizes later requests by the reply to one. Few documents say nothing for many.
+func (g getter) learn(asked []int, bytes int) {
+	sources := 0
+	for _, i := range asked {
+		if !g.refs[i].NoSource {
+			sources++
+		}
+	}
+	if sources > 0 {
+		g.client.GetSize.Store(int64(min(NextSize(mostSources, sources, bytes), max(g.size(), mostGrowth*sources), mostSources)))
+	}
 }
 
 func (r Ref) operation() string { return fmt.Sprintf("get %q from %q", r.ID, r.Index) }
@@ -104,7 +141,10 @@ func (g getter) send(ctx context.Context, pending []int) error {
 		// Unlike a search, a multi-get refuses exclude_vectors in its body.
 		request.Query = url.Values{wire.VectorsParameter: {"false"}}
 	}
-	reply, err := g.client.Send(ctx, getOperation, request, nil)
+	reply, err := g.client.SendWithin(ctx, getOperation, request, nil, ReplyLimit(len(pending)))
+	if err == nil || errors.Is(err, eserr.ErrTooLarge) {
+		g.learn(pending, len(reply.Body))
+	}
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,9 @@ func PooledURL(t testing.TB, connections int) string {
 	program, _ := exec.LookPath("pgbouncer")
 	program = cmp.Or(program, "/usr/sbin/pgbouncer")
 	banner, err := exec.CommandContext(t.Context(), program, "--version").Output()
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip("PgBouncer is not installed, and only root can install it")
+	}
 	require.NoError(t, err, "install PgBouncer, as .ci/install test does")
 	server, err := url.Parse(URL(t))
 	require.NoError(t, err)

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -24,10 +25,17 @@ const DefaultMaxReply = 256 << 20
 
 // Client is a transport with a retry policy. It is safe for concurrent use.
 type Client struct {
+	// Transport is given up on after the default silence, unless [Watch] has set another.
 	Transport esapi.Transport
 	Retry     retry.Policy
 	// MaxReply limits one reply's bytes. Zero means DefaultMaxReply.
 	MaxReply int64
+
+	// GetSize is how many sources a multi-get may ask for, going by the last reply. Zero is unknown.
+	GetSize atomic.Int64
+
+	watchOnce sync.Once
+	watched   esapi.Transport
 
 	mu     sync.Mutex
 	server *Server
@@ -42,16 +50,20 @@ type Reply struct {
 // Send tries a request once, and reads the reply into buf, which may be nil. A status outside 2xx
 // is an [*eserr.ServerError]. Errors begin with operation, and come with as much of the body as was read.
 func (c *Client) Send(ctx context.Context, operation string, request esapi.Request, buf []byte) (Reply, error) {
-	response, err := request.Do(ctx, c.Transport)
+	return c.SendWithin(ctx, operation, request, buf, 0)
+}
+
+// SendWithin is [Client.Send] with a lower limit on the reply's bytes, unless that is zero.
+func (c *Client) SendWithin(ctx context.Context, operation string, request esapi.Request, buf []byte, most int64) (Reply, error) {
+	c.watchOnce.Do(func() { c.watched = Watch(c.Transport, Patience{}) })
+	response, err := request.Do(ctx, c.watched)
 	if err != nil {
 		return Reply{}, transportFailure(ctx, operation, err)
-	}
-	if response.Body == nil {
-		response.Body = http.NoBody
 	}
 	defer func() { _ = response.Body.Close() }()
 
 	limit := cmp.Or(c.MaxReply, DefaultMaxReply)
+	limit = min(limit, cmp.Or(most, limit))
 	body := bytes.NewBuffer(buf[:0])
 	if _, err := body.ReadFrom(io.LimitReader(response.Body, limit+1)); err != nil {
 		return Reply{Body: body.Bytes()}, transportFailure(ctx, operation, fmt.Errorf("%w: %w", eserr.ErrIncomplete, err))

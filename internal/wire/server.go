@@ -122,7 +122,8 @@ func describedBy(reply Reply) (Server, error) {
 		} `json:"version"`
 	}
 	if json.Unmarshal(reply.Body, &info) != nil || info.Version.Number == "" {
-		return Server{}, fmt.Errorf("%s: %w: what answers at this URL is neither Elasticsearch nor OpenSearch", reachOperation, eserr.ErrInvalid)
+		return Server{}, fmt.Errorf("%s: %w: what answers at this URL is neither Elasticsearch nor OpenSearch "+
+			"(if the URL ends in the name of an index, leave that out)", reachOperation, eserr.ErrInvalid)
 	}
 	// OpenSearch can pose as Elasticsearch 7.10, but never sends the product header.
 	if info.Version.Distribution == "opensearch" || info.Version.Number == "7.10.2" && reply.Header.Get(productHeader) == "" {

@@ -21,14 +21,13 @@ jobs:
           - {image: "elasticsearch:7.17.28", command: make test}
           - {image: "elasticsearch:8.19.7", command: make test}
           - {image: "elasticsearch:9.2.1", command: make test}
-          - {opensearch: 3.5.0, command: .ci/run}
-          - {opensearch: 3.5.0, command: make test TESTFLAGS=-race}
-          - {opensearch: 3.5.0, command: make test-dialect}
-          - {opensearch: 3.5.0, command: make test-install}
-          - {opensearch: 2.19.1, command: make test}
+          - {command: .ci/run}
+          - {command: make test-servers}
+          - {command: make test-servers SERVERS=elasticsearch-9}
+          - {command: make test-dialect}
+          - {command: make test-install}
     env:
       ESTHREAD_TEST_IMAGE: ${{ matrix.image }}
-      ESTHREAD_TEST_OPENSEARCH: ${{ matrix.opensearch }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -36,7 +35,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      # It installs OpenSearch, from which the tests of several nodes always build their cluster.
+      # It installs the servers that run outside Docker, as those of several nodes always do.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -45,5 +44,5 @@ jobs:
         run: |
           sudo sysctl -w vm.max_map_count=262144
           sudo apt-get update -qq
-          sudo apt-get install -y -qq --no-install-recommends gdal-bin libproj-dev pkg-config postgresql
+          sudo apt-get install -y -qq --no-install-recommends gdal-bin libproj-dev pgbouncer pkg-config postgresql
       - run: ${{ matrix.command }}

@@ -27,7 +27,7 @@ func (s *server) start(ctx context.Context, url string) (stop func() error, err 
 	stop = func() error { return nil }
 	if url == "" {
 		const version = "ESTHREAD_TEST_OPENSEARCH"
-		err := errors.Join(os.Setenv("_JAVA_OPTIONS", javaOptions), os.Unsetenv("ESTHREAD_TEST_URL"),
+		err := errors.Join(os.Setenv("_JAVA_OPTIONS", javaOptions), os.Unsetenv("ESTHREAD_TEST_URL"), os.Unsetenv("ESTHREAD_TEST_ELASTICSEARCH"),
 			os.Setenv(version, cmp.Or(os.Getenv(version), "3.5.0")))
 		if err != nil {
 			return nil, err

@@ -19,6 +19,9 @@ import (
 // testBuild is the real server with few modules, as Elastic publishes it for Maven.
 const testBuild = "org.elasticsearch.distribution.integ-test-zip:elasticsearch"
 
+// unpackGoal is spelled in full, or Maven would hide why it cannot fetch the plugin.
+const unpackGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:unpack"
+
 var (
 	releaseOfMajor = map[string]string{"7": "7.17.29", "8": "8.19.21", "9": "9.3.0"}
 	exactRelease   = regexp.MustCompile(`^[789]\.\d+\.\d+$`)
@@ -40,7 +43,6 @@ func installElasticsearch(ctx context.Context, wanted string, logger *slog.Logge
 			elasticsearchVariable, wanted, releaseOfMajor["8"])
 	}
 	packages := []string{javaPackage}
-	// The user's own Maven comes first: its Java knows their mirror's certificate.
 	maven, _ := exec.LookPath("mvn")
 	if maven == "" {
 		packages = append(packages, "maven")
@@ -58,10 +60,11 @@ func installElasticsearch(ctx context.Context, wanted string, logger *slog.Logge
 // unpack uses the environment's own Maven if it is given none.
 func (e elasticsearch) unpack(ctx context.Context, maven string) error {
 	command := testenv.Installer(ctx, cmp.Or(maven, filepath.Join(e.prefix, "bin", "mvn")),
-		"--batch-mode", "--quiet", "--update-snapshots", "dependency:unpack",
+		"--batch-mode", "--quiet", "--update-snapshots", unpackGoal,
 		"-Dartifact="+testBuild+":"+e.version+":zip", "-DoutputDirectory="+e.prefix, "-DmarkersDirectory="+e.prefix)
 	command.Dir = e.prefix
-	if maven == "" {
+	// The user's own Java comes first, as it knows the certificate of their mirror.
+	if _, err := exec.LookPath("java"); err != nil && os.Getenv("JAVA_HOME") == "" {
 		command.Env = append(os.Environ(), "JAVA_HOME="+javaHome(e.prefix))
 	}
 	if output, err := command.CombinedOutput(); err != nil {

@@ -22,6 +22,7 @@ func withoutMaven(t *testing.T, calls string) {
 		require.NoError(t, os.Symlink(program, filepath.Join(filepath.Dir(calls), name)))
 	}
 	t.Setenv("PATH", filepath.Dir(calls))
+	t.Setenv("JAVA_HOME", "")
 }
 
 // installingMaven is the body of an installer whose Maven runs a script.

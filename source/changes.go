@@ -101,6 +101,9 @@ func (c checkpoint) whyNotBefore(later checkpoint) string {
 			if now.Shards[i].Max < shard.Global {
 				return fmt.Sprintf("shard %d of %q went back to an earlier state", shard.Shard, before.Index)
 			}
+			if primary := now.Shards[i].Primary; primary != shard.Primary && primary != "" && shard.Primary != "" {
+				return fmt.Sprintf("shard %d of %q was restarted or moved, and may have lost writes", shard.Shard, before.Index)
+			}
 		}
 	}
 	return ""

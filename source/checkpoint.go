@@ -13,6 +13,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/internal/wire"
 )
 
@@ -40,6 +41,10 @@ type shardMark struct {
 	// this checkpoint, so that an acknowledged write is never put off, and again with the next.
 	Global int64 `json:"global"`
 	Max    int64 `json:"max"`
+	// Primary tells the process that holds the primary from any other. Empty means that it is not known.
+	Primary string `json:"primary,omitempty"`
+	// Statistics is a digest of what the primary said of itself besides.
+	Statistics string `json:"statistics,omitempty"`
 }
 
 func (c checkpoint) valid() bool { return c.Name != "" && (c.Unavailable != "" || len(c.Indices) > 0) }
@@ -64,7 +69,12 @@ func (c *Checkpoint) UnmarshalJSON(data []byte) error {
 // Checkpoint marks the present state of an index, alias, data stream or wildcard, and refreshes it so
 // that all writes up to the mark are searchable. Missing rights or sequence numbers are no error: see
 // [Checkpoint.Unavailable].
-func (r *Reader) Checkpoint(ctx context.Context, name string) (_ Checkpoint, err error) {
+func (r *Reader) Checkpoint(ctx context.Context, name string) (Checkpoint, error) {
+	return r.CheckpointAfter(ctx, name, Checkpoint{})
+}
+
+// CheckpointAfter is [Reader.Checkpoint] with one request less if nothing has happened since an earlier one.
+func (r *Reader) CheckpointAfter(ctx context.Context, name string, earlier Checkpoint) (_ Checkpoint, err error) {
 	ctx, end := r.telemetry.span(ctx, "esthread.checkpoint", name)
 	defer func() { end(err) }()
 	target, err := r.resolve(ctx, name)
@@ -74,6 +84,9 @@ func (r *Reader) Checkpoint(ctx context.Context, name string) (_ Checkpoint, err
 	c := checkpoint{Version: formatVersion, Name: name, Unavailable: whyNoMarks(target)}
 	if c.Unavailable == "" {
 		c.Indices, err = r.marks(ctx, target)
+		if err == nil && !c.inheritPrimaries(earlier.data) {
+			err = r.findPrimaries(ctx, c)
+		}
 		if errors.Is(err, eserr.ErrForbidden) {
 			c.Unavailable, err = "the user may not read the index's statistics (privilege monitor)", nil
 		}
@@ -113,9 +126,12 @@ type statsReply struct {
 		UUID   string `json:"uuid"`
 		Shards map[string][]struct {
 			Routing struct {
-				Primary bool `json:"primary"`
+				Primary bool   `json:"primary"`
+				Node    string `json:"node"`
 			} `json:"routing"`
-			SeqNo *struct {
+			Docs   struct{ Count, Deleted int64 } `json:"docs"`
+			Commit struct{ ID string }            `json:"commit"`
+			SeqNo  *struct {
 				Max    int64 `json:"max_seq_no"`
 				Global int64 `json:"global_checkpoint"`
 			} `json:"seq_no"`
@@ -127,7 +143,8 @@ type statsReply struct {
 func (s statsReply) mark(index string, shard int) (shardMark, bool) {
 	for _, shardCopy := range s.Indices[index].Shards[strconv.Itoa(shard)] {
 		if seqNo := shardCopy.SeqNo; shardCopy.Routing.Primary && seqNo != nil && seqNo.Global >= -1 {
-			return shardMark{Shard: shard, Global: seqNo.Global, Max: seqNo.Max}, true
+			statistics := digest.Bytes(fmt.Append(nil, shardCopy.Routing, shardCopy.Docs, shardCopy.Commit))
+			return shardMark{Shard: shard, Global: seqNo.Global, Max: seqNo.Max, Statistics: statistics.String()}, true
 		}
 	}
 	return shardMark{}, false

@@ -9,10 +9,13 @@ import (
 )
 
 type target struct {
-	Index   string `json:"_index"`
-	ID      string `json:"_id"`
-	IfSeqNo *int64 `json:"if_seq_no"`
-	IfTerm  int64  `json:"if_primary_term"`
+	Index        string `json:"_index"`
+	ID           string `json:"_id"`
+	IfSeqNo      *int64 `json:"if_seq_no"`
+	IfTerm       int64  `json:"if_primary_term"`
+	RequireAlias bool   `json:"require_alias"`
+	// Pipeline is only ever _none.
+	Pipeline string `json:"pipeline"`
 }
 
 func (s *Server) bulk(body []byte) reply {
@@ -28,6 +31,11 @@ func (s *Server) bulk(body []byte) reply {
 			default:
 				panic("memserver does not model the action " + action)
 			}
+			if x := s.resolve(at.Index); x != nil {
+				if at.Index, at.RequireAlias = x.name, at.RequireAlias && at.Index == x.name; x.pipeline != "" && at.Pipeline == "" && source != nil {
+					at.Index, source = pipe(x, source)
+				}
+			}
 			items = append(items, fmt.Sprintf(`{%q:{"_index":%q,"_id":%q,%s}}`, action, at.Index, at.ID, s.write(action, at, source)))
 		}
 	}
@@ -40,14 +48,14 @@ func (s *Server) write(action string, at target, source []byte) string {
 	}
 	x := s.indices[at.Index]
 	switch {
-	case x == nil && source == nil:
+	case x == nil && source == nil, at.RequireAlias:
 		return failure(http.StatusNotFound, indexNotFound)
 	case x == nil: // Even a write whose condition then fails makes the index.
 		x = s.create(at.Index, definition{})
 	}
 	shard := x.shardOf(at.ID)
 	old := shard.live[at.ID]
-	if action == "create" && old != nil || at.IfSeqNo != nil && (old == nil || old.seqNo != *at.IfSeqNo || at.IfTerm != 1) {
+	if action == "create" && old != nil || at.IfSeqNo != nil && (old == nil || old.seqNo != *at.IfSeqNo || at.IfTerm != old.term) {
 		return failure(http.StatusConflict, "version_conflict_engine_exception")
 	}
 	shard.maxSeqNo++
@@ -61,9 +69,9 @@ func (s *Server) write(action string, at target, source []byte) string {
 		status, result = http.StatusCreated, "created"
 	}
 	if delete(shard.live, at.ID); source != nil {
-		shard.live[at.ID] = &document{id: at.ID, seqNo: shard.maxSeqNo, source: source, texts: x.indexed(source)}
+		shard.live[at.ID] = &document{id: at.ID, seqNo: shard.maxSeqNo, term: x.term, source: source, texts: x.indexed(source)}
 	}
-	return fmt.Sprintf(`"status":%d,"result":%q,"_seq_no":%d,"_primary_term":1`, status, result, shard.maxSeqNo)
+	return fmt.Sprintf(`"status":%d,"result":%q,"_seq_no":%d,"_primary_term":%d`, status, result, shard.maxSeqNo, x.term)
 }
 
 func (s *Server) getMany(body []byte) reply {
@@ -75,8 +83,8 @@ func (s *Server) getMany(body []byte) reply {
 	var answers []string
 	for _, at := range decode[map[string][]wanted](body)["docs"] {
 		answer := `"error":` + cause(indexNotFound, at.Index)
-		if x := s.indices[at.Index]; x != nil {
-			answer = `"found":false`
+		if x := s.resolve(at.Index); x != nil {
+			at.Index, answer = x.name, `"found":false`
 			if found := x.shardOf(at.ID).live[at.ID]; found != nil {
 				answer = `"found":true` + found.members(true, at.Source)
 			}
@@ -88,10 +96,26 @@ func (s *Server) getMany(body []byte) reply {
 
 func (d *document) members(version bool, source *bool) (text string) {
 	if version {
-		text = fmt.Sprintf(`,"_seq_no":%d,"_primary_term":1`, d.seqNo)
+		text = fmt.Sprintf(`,"_seq_no":%d,"_primary_term":%d`, d.seqNo, d.term)
 	}
 	if source == nil || *source {
 		text += `,"_source":` + string(d.source)
 	}
 	return text
+}
+
+// The pipeline adds the field Added. It sends a document with the value Astray to the index of its own name.
+const (
+	Added  = "seen"
+	Astray = `"astray"`
+)
+
+func pipe(x *index, source []byte) (index string, piped []byte) {
+	fields := decode[map[string]json.RawMessage](source)
+	fields[Added] = []byte("true")
+	piped, _ = json.Marshal(fields) // It was just decoded.
+	if bytes.Contains(source, []byte(Astray)) {
+		return x.pipeline, piped
+	}
+	return x.name, piped
 }

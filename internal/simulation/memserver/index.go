@@ -13,9 +13,9 @@ import (
 
 // document is never changed once it is stored.
 type document struct {
-	id     string
-	seqNo  int64
-	source []byte
+	id          string
+	seqNo, term int64
+	source      []byte
 	// texts holds the strings in the source, by their paths.
 	texts map[string]string
 }
@@ -31,6 +31,10 @@ type index struct {
 	name, uuid string
 	shards     []shard
 	dynamic    bool
+	pipeline   string
+	term       int64
+	// process changes with each restart.
+	process string
 	// types holds the mapped fields by their paths.
 	types map[string]string
 }
@@ -49,13 +53,15 @@ type definition struct {
 func (s *Server) create(name string, d definition) *index {
 	var (
 		settings struct {
-			Shards int `json:"number_of_shards"`
+			Shards   int    `json:"number_of_shards"`
+			Pipeline string `json:"default_pipeline"`
 		}
 		root field
 	)
 	// Either may be left out.
 	_, _ = json.Unmarshal(d.Settings, &settings), json.Unmarshal(d.Mappings, &root)
 	x := &index{name: name, uuid: s.newID(), dynamic: root.Dynamic == nil || *root.Dynamic, types: map[string]string{}}
+	x.pipeline, x.term, x.process = settings.Pipeline, 1, s.newID()
 	for range max(settings.Shards, 1) {
 		x.shards = append(x.shards, shard{live: map[string]*document{}, maxSeqNo: -1, refreshed: -1})
 	}
@@ -81,10 +87,12 @@ func (x *index) clone() *index {
 }
 
 // shardOf routes as the server does, so that both meet documents in the same order.
-func (x *index) shardOf(id string) *shard {
+func (x *index) shardOf(id string) *shard { return &x.shards[x.shardNumber(id)] }
+
+func (x *index) shardNumber(id string) int {
 	factor := 1 << (10 - bits.Len(uint(len(x.shards)-1)))
 	ring := len(x.shards) * factor
-	return &x.shards[(int(murmur3(utf16.Encode([]rune(id))))%ring+ring)%ring/factor]
+	return (int(murmur3(utf16.Encode([]rune(id))))%ring + ring) % ring / factor
 }
 
 func murmur3(units []uint16) int32 {
@@ -145,9 +153,20 @@ func (x *index) statistics(trailing bool) reply {
 		if trailing {
 			global = s.refreshed
 		}
-		shards = append(shards, fmt.Sprintf(`"%d":[{"routing":{"primary":true},"seq_no":{"max_seq_no":%d,"global_checkpoint":%d}}]`, number, s.maxSeqNo, global))
+		shards = append(shards, fmt.Sprintf(`"%d":[{"routing":{"primary":true},"commit":{"id":%q},"seq_no":{"max_seq_no":%d,"global_checkpoint":%d}}]`,
+			number, x.process, s.maxSeqNo, global))
 	}
 	return ok(`{"indices":{%q:{"uuid":%q,"shards":{%s}}}}`, x.name, x.uuid, strings.Join(shards, ","))
+}
+
+func (x *index) locations(routing string) reply {
+	var shards []string
+	for number := range x.shards {
+		if routing == "" || number == x.shardNumber(routing) {
+			shards = append(shards, fmt.Sprintf(`[{"index":%q,"shard":%d,"primary":true,"node":"node"}]`, x.name, number))
+		}
+	}
+	return ok(`{"nodes":{"node":{"ephemeral_id":%q}},"shards":[%s]}`, x.process, strings.Join(shards, ","))
 }
 
 func (x *index) capabilities() reply {

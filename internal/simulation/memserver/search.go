@@ -1,6 +1,7 @@
 package memserver
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ type view struct {
 	documents  []*document
 }
 
-func (x *index) view(preference string) view {
+func (x *index) view(preference string, filter json.RawMessage) view {
 	seen := view{name: x.name, uuid: x.uuid}
 	preference, _, _ = strings.Cut(preference, "|") // The rest chooses among replicas.
 	for number, s := range x.shards {
@@ -25,6 +26,9 @@ func (x *index) view(preference string) view {
 			seen.shards++
 			seen.documents = append(seen.documents, s.searchable...)
 		}
+	}
+	if filter != nil {
+		seen.documents = seen.matching(decode[query](filter))
 	}
 	return seen
 }
@@ -98,6 +102,9 @@ func (v view) search(request search) reply {
 	if request.Size != nil {
 		size = *request.Size
 	}
+	if bytes.Contains(request.Sort, []byte(`"desc"`)) {
+		slices.Reverse(matches)
+	}
 	var hits []string
 	for _, d := range matches {
 		if len(hits) < size && (request.After == nil || d.seqNo > request.After[0]) {
@@ -121,7 +128,11 @@ type query struct {
 	IDs    *struct{ Values []string } `json:"ids"`
 	Exists *struct{ Field string }    `json:"exists"`
 	Terms  map[string][]string        `json:"terms"`
-	Range  *struct {
+	// Term is of _index, and a view has only one.
+	Term *struct {
+		Index string `json:"_index"`
+	} `json:"term"`
+	Range *struct {
 		SeqNo struct{ GT, GTE, LT, LTE *int64 } `json:"_seq_no"`
 	} `json:"range"`
 	Bool *struct {

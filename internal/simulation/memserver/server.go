@@ -1,6 +1,7 @@
 // Package memserver is a search server in memory, for tests. It answers the requests that a channel sends
 // as OpenSearch does, with shards, sequence numbers, index uuids, conditional writes, and searches that
-// see nothing until a refresh. It has no aliases, no routing and no analysis.
+// see nothing until a refresh. An alias has one index, and there is one pipeline. It has no routing and
+// no analysis.
 package memserver
 
 import (
@@ -23,12 +24,13 @@ type Server struct {
 	mutex   sync.Mutex
 	indices map[string]*index
 	views   map[string]view
+	aliases map[string]alias
 	serial  int
 }
 
 // New returns a server with no indices. With trailing, global checkpoints lag behind the writes.
 func New(trailing bool) *Server {
-	return &Server{trailing: trailing, indices: map[string]*index{}, views: map[string]view{}}
+	return &Server{trailing: trailing, indices: map[string]*index{}, views: map[string]view{}, aliases: map[string]alias{}}
 }
 
 // Clone returns an independent server with the same indices.
@@ -36,7 +38,7 @@ func (s *Server) Clone() *Server {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	clone := New(s.trailing)
-	clone.serial = s.serial
+	clone.serial, clone.aliases = s.serial, maps.Clone(s.aliases)
 	for name, x := range s.indices {
 		clone.indices[name] = x.clone()
 	}
@@ -113,12 +115,17 @@ func (s *Server) route(request *http.Request, body []byte) reply {
 		closing := decode[map[string][]string](body)["pit_id"]
 		maps.DeleteFunc(s.views, func(id string, _ view) bool { return id == closing[0] })
 		return ok(`{"pits":[]}`)
+	case "POST /_aliases":
+		return s.changeAliases(body)
+	}
+	if name, resolves := strings.CutPrefix(request.URL.Path, "/_resolve/index/"); resolves {
+		return ok(`{"indices":[],"aliases":[{"name":%q,"indices":[%q]}],"data_streams":[]}`, name, s.aliases[name].Index)
 	}
 	name, endpoint, _ := strings.Cut(request.URL.Path[1:], "/")
 	if strings.ContainsAny(name, "*,") || strings.HasPrefix(name, "_") {
 		panic("memserver does not model " + request.URL.Path)
 	}
-	x := s.indices[name]
+	x := s.resolve(name)
 	switch creates := request.Method == http.MethodPut && endpoint == ""; {
 	case creates && x != nil:
 		return refuse(http.StatusBadRequest, "resource_already_exists_exception", name)
@@ -128,17 +135,21 @@ func (s *Server) route(request *http.Request, body []byte) reply {
 	case x == nil:
 		return refuse(http.StatusNotFound, indexNotFound, name)
 	}
-	return s.routeIndex(x, request, endpoint, body)
+	return s.routeIndex(x, s.aliases[name].Filter, request, endpoint, body)
 }
 
-func (s *Server) routeIndex(x *index, request *http.Request, endpoint string, body []byte) reply {
+func (s *Server) routeIndex(x *index, filter json.RawMessage, request *http.Request, endpoint string, body []byte) reply {
 	preference := request.URL.Query().Get("preference")
 	switch {
 	case endpoint == "" && request.Method == http.MethodDelete:
 		delete(s.indices, x.name)
+		maps.DeleteFunc(s.aliases, func(_ string, a alias) bool { return a.Index == x.name })
 		return ok(`{"acknowledged":true}`)
 	case endpoint == "", strings.HasPrefix(endpoint, "_settings"):
-		return ok(`{%q:{"settings":{"index.uuid":%q,"index.number_of_shards":"%d"}}}`, x.name, x.uuid, len(x.shards))
+		return ok(`{%q:{"aliases":{%s},"settings":{"index.uuid":%q,"index.number_of_shards":"%d","index.default_pipeline":%q}}}`,
+			x.name, s.aliasesOf(x), x.uuid, len(x.shards), x.pipeline)
+	case endpoint == "_search_shards":
+		return x.locations(request.URL.Query().Get("routing"))
 	case endpoint == "_stats/docs":
 		return x.statistics(s.trailing)
 	case endpoint == "_refresh":
@@ -147,13 +158,13 @@ func (s *Server) routeIndex(x *index, request *http.Request, endpoint string, bo
 	case endpoint == "_field_caps":
 		return x.capabilities()
 	case endpoint == "_count":
-		seen := x.view(preference)
+		seen := x.view(preference, filter)
 		return ok(`{"count":%d,%s}`, len(seen.matching(decode[search](body).Query)), tally(seen.shards))
 	case endpoint == "_search":
-		return x.view(preference).search(decode[search](body))
+		return x.view(preference, filter).search(decode[search](body))
 	case endpoint == "_search/point_in_time":
 		id := s.newID()
-		s.views[id] = x.view(preference)
+		s.views[id] = x.view(preference, filter)
 		return ok(`{"pit_id":%q,%s}`, id, tally(s.views[id].shards))
 	}
 	panic("memserver does not model " + request.Method + " " + request.URL.Path)

@@ -1,0 +1,62 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/wire"
+)
+
+// findPrimaries notes the process that holds each primary. Only when that changes can a shard lose writes.
+// The primary term would not tell: a disk that is put back brings an earlier one with it.
+func (r *Reader) findPrimaries(ctx context.Context, c checkpoint) error {
+	type reply struct {
+		Nodes map[string]struct {
+			Process string `json:"ephemeral_id"`
+		} `json:"nodes"`
+		Shards [][]struct {
+			Index, Node string
+			Shard       int
+			Primary     bool
+		} `json:"shards"`
+	}
+	operation := fmt.Sprintf("take a checkpoint of %q", c.Name)
+	located, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
+		return esapi.SearchShardsRequest{Index: wire.Names(c.Name)}
+	}, func(located reply) error { return wire.Expect(operation, "shards", located.Shards != nil) })
+	if errors.Is(err, eserr.ErrForbidden) {
+		return nil
+	}
+	primaries := map[shardID]string{}
+	for _, shardCopy := range slices.Concat(located.Shards...) {
+		if shardCopy.Primary {
+			primaries[shardID{shardCopy.Index, shardCopy.Shard}] = located.Nodes[shardCopy.Node].Process
+		}
+	}
+	for _, index := range c.Indices {
+		for i, shard := range index.Shards {
+			index.Shards[i].Primary = primaries[shardID{index.Index, shard.Shard}]
+		}
+	}
+	return err
+}
+
+// inheritPrimaries takes them from an earlier checkpoint, if that is the same in all else. A change
+// that this hides shows as soon as anything is written.
+func (c checkpoint) inheritPrimaries(earlier checkpoint) bool {
+	same := slices.EqualFunc(c.Indices, earlier.Indices, func(now, before indexMark) bool {
+		return now.UUID == before.UUID && slices.EqualFunc(now.Shards, before.Shards, func(now, before shardMark) bool {
+			now.Primary = before.Primary
+			return now == before
+		})
+	})
+	for i := 0; same && i < len(c.Indices); i++ {
+		copy(c.Indices[i].Shards, earlier.Indices[i].Shards)
+	}
+	return same
+}

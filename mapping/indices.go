@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -14,7 +15,8 @@ type Indices []Binding
 
 // Binding ties an index to a shape.
 type Binding struct {
-	// Index is an index, an alias, a data stream, or a pattern with *.
+	// Index is an index, an alias, a data stream, or a pattern with *. After a leading -, it is a name or
+	// pattern that the list's patterns leave out.
 	Index string
 	// Shape is the shape of its documents. Empty means the name of the index.
 	Shape string
@@ -23,7 +25,15 @@ type Binding struct {
 }
 
 // IsPattern reports whether the binding stands for every index that matches it.
-func (b Binding) IsPattern() bool { return strings.Contains(b.Index, "*") }
+func (b Binding) IsPattern() bool { return strings.Contains(b.Index, "*") || b.IsExclusion() }
+
+// IsExclusion reports whether the binding is a pattern of what the other patterns leave out.
+func (b Binding) IsExclusion() bool { return strings.HasPrefix(b.Index, "-") }
+
+// Excludes reports whether the list's patterns leave an index out.
+func (x Indices) Excludes(index string) bool {
+	return slices.ContainsFunc(x, func(binding Binding) bool { return binding.IsExclusion() && matchesPattern(binding.Index[1:], index) })
+}
 
 // ShapeOf returns the shape of an index's documents, and whether the index is listed. Its own name in
 // the list goes before any pattern. A pattern matches a name with a leading dot only if it has one.
@@ -35,7 +45,7 @@ func (x Indices) ShapeOf(index string) (string, bool) {
 	}
 	for _, binding := range x {
 		hidden := strings.HasPrefix(index, ".") && !strings.HasPrefix(binding.Index, ".")
-		if binding.IsPattern() && !hidden && matchesPattern(binding.Index, index) {
+		if binding.IsPattern() && !hidden && matchesPattern(binding.Index, index) && !x.Excludes(index) {
 			return cmp.Or(binding.Shape, index), true
 		}
 	}
@@ -44,6 +54,9 @@ func (x Indices) ShapeOf(index string) (string, bool) {
 
 func matchesPattern(pattern, name string) bool {
 	parts := strings.Split(pattern, "*")
+	if len(parts) == 1 {
+		return pattern == name
+	}
 	rest, ok := strings.CutPrefix(name, parts[0])
 	for _, part := range parts[1 : len(parts)-1] {
 		if ok {
@@ -78,8 +91,12 @@ func shapeClash(index, first, second string) error {
 // Validate reports a name that no index can have, and an index that is listed for two shapes.
 func (x Indices) Validate() error {
 	shapes := map[string]string{}
+	hasPattern := slices.ContainsFunc(x, func(binding Binding) bool { return binding.IsPattern() && !binding.IsExclusion() })
 	for _, binding := range x {
-		if err := CheckIndexName(strings.ReplaceAll(binding.Index, "*", "x")); err != nil {
+		if binding.IsExclusion() && (!hasPattern || binding.Shape != "") {
+			return invalid(fmt.Errorf("index %q: a name cannot begin with '-', which only leaves it out of a pattern, and then takes no shape", binding.Index))
+		}
+		if err := CheckIndexName(strings.ReplaceAll(strings.TrimPrefix(binding.Index, "-"), "*", "x")); err != nil {
 			return invalid(fmt.Errorf("index %q: %w", binding.Index, err))
 		}
 		if !utf8.ValidString(binding.Shape) {

@@ -2,6 +2,10 @@ package mapping
 
 import "encoding/json"
 
+// RoutingProperty names the property, text or a number, that gives the routing of an item's documents.
+// No document can have a field of this name, so it is not copied unless a shape declares it.
+const RoutingProperty = "_routing"
+
 // Item is one record of the thread.
 type Item struct {
 	// ID is unique in the thread. See [PublishedID] for the id of a published document.

@@ -63,7 +63,7 @@ func (s Shape) names() []string {
 func (s Shape) Property(name string) (Property, bool) {
 	property, declared := s.Properties[name]
 	property.Field = cmp.Or(property.Field, name)
-	return property, declared || len(s.Properties) == 0 || name == s.NameProperty && name != ""
+	return property, declared || len(s.Properties) == 0 && name != RoutingProperty || name == s.NameProperty && name != ""
 }
 
 // DocumentProperties picks the shape's properties out of a document's fields.
@@ -100,7 +100,7 @@ func (s Shape) namesByField() map[string]string {
 
 // ItemProperties picks the shape's properties out of all of an item's.
 func (s Shape) ItemProperties(all Object) Object {
-	if len(s.Properties) == 0 {
+	if len(s.Properties) == 0 && all.Get(RoutingProperty) == nil {
 		return all
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(member Member) bool {

@@ -56,6 +56,9 @@ type Index struct {
 	// Scope changes whenever the filters or routing of Via do.
 	Scope string
 
+	// JoinField names the top-level field of the type join, if there is one.
+	JoinField string
+
 	NoSeqNo bool
 	// Pipeline says that a default or final ingest pipeline can rewrite documents.
 	Pipeline       bool

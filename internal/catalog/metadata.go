@@ -235,6 +235,11 @@ func (m metadata) index(name string, server wire.Server) Index {
 		VectorsExcluded: server.HidesVectors && s.ExcludeVectors != "false",
 		HasVectors:      hasVector(m.Mappings.Properties),
 	}
+	for name, f := range m.Mappings.Properties {
+		if f.Type == "join" {
+			index.JoinField = name
+		}
+	}
 	if !server.Serverless {
 		index.Shards, _ = strconv.Atoi(s.Shards)
 	}

@@ -82,7 +82,7 @@ func (c *Channel) Verify(ctx context.Context, options VerifyOptions) (Report, er
 
 // Reset implements [Resetter]. It touches no native document, no item and no subscription.
 func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, error) {
-	return c.run(ctx, options.Options, engine.Request{Operation: engine.Reset, All: options.All, DryRun: options.DryRun})
+	return c.run(ctx, options.Options, engine.Request{Operation: engine.Reset, All: options.All, Orphans: options.Orphans, DryRun: options.DryRun})
 }
 
 func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {

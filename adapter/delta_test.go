@@ -235,14 +235,14 @@ func TestAnAliasSwappedBackAfterACanceledRunHidesNoChange(t *testing.T) {
 	swap("@v1", "@v2")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := fleet.Publish(ctx, adapter.PublishOptions{Options: adapter.Options{OnProgress: func(progress adapter.Progress) {
+	_, err := fleet.Publish(ctx, adapter.PublishOptions{Overwrite: true, Options: adapter.Options{OnProgress: func(progress adapter.Progress) {
 		if progress.Counts.Updated > 0 {
 			cancel()
 		}
 	}}})
 	require.ErrorIs(t, err, context.Canceled)
 	swap("@v2", "@v1")
-	fleet.publish().is(counts{Updated: 1})
+	fleet.publish(adapter.PublishOptions{Overwrite: true}).is(counts{Updated: 1, Conflicts: 1})
 	assert.Equal(t, `{"n":1}`, w.properties(w.id("@ships/1")))
 }
 
@@ -255,6 +255,6 @@ func TestAnIndexThatCameAndWentBetweenCheckpointsHidesNoChange(t *testing.T) {
 	w.put("@v2/1", `{}`)
 	fleet.publish(adapter.PublishOptions{Options: adapter.Options{IDs: []string{w.id("@ships/1")}}}).is(counts{Created: 1})
 	w.do(http.MethodDelete, "/@v2", "")
-	fleet.publish().is(counts{Deleted: 1})
+	fleet.publish(adapter.PublishOptions{Overwrite: true}).is(counts{Deleted: 1, Conflicts: 1})
 	assert.Empty(t, fleet.publish().is(counts{}).FullReason)
 }

@@ -67,7 +67,8 @@ func TestARecreatedIndexIsNotTrustedByItsSequenceNumbers(t *testing.T) {
 	fleet, id := w.fleet()
 	w.do(http.MethodDelete, "/@ships", "")
 	w.put("@ships/1", `{"a":2,"b":1}`)
-	assert.Contains(t, fleet.publish().is(counts{Updated: 1}).FullReason, w.x("@ships"))
+	assert.Contains(t, fleet.publish().is(counts{Skipped: 1}).FullReason, w.x("@ships"))
+	fleet.publish(adapter.PublishOptions{Overwrite: true}).is(counts{Updated: 1, Conflicts: 1})
 	assert.Equal(t, `{"a":2,"b":1}`, w.properties(id))
 }
 
@@ -82,13 +83,13 @@ func TestAnAliasSwapKeepsIdentities(t *testing.T) {
 	w.fill("@v2", 3)
 	w.do(http.MethodPost, "/_aliases", `{"actions":[{"remove":{"index":"@v1","alias":"@ships"}},{"add":{"index":"@v2","alias":"@ships"}}]}`)
 	w.edit(w.id("@ships/0"), `{"n":9}`)
-	fleet.publish().is(counts{Unchanged: 2, Skipped: 1, Deleted: 1})
-	fleet.refresh().is(counts{Unchanged: 2, Updated: 1})
+	fleet.publish().is(counts{Unchanged: 2, Skipped: 2})
+	fleet.refresh().is(counts{Unchanged: 2, Updated: 1, Created: 1})
 	assert.Equal(t, `{"n":9}`, w.documents("@v2")["0"])
 	assert.Equal(t, `{"n":0}`, w.documents("@v1")["0"])
 
 	w.do(http.MethodDelete, "/@v2/_alias/@ships", "")
-	fleet.refresh().is(counts{Skipped: 3}).says("does not exist")
+	fleet.refresh().is(counts{Skipped: 4}).says("does not exist")
 }
 
 func TestOneIdentityFoundTwiceFailsAlone(t *testing.T) {

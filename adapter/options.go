@@ -16,7 +16,7 @@ type Options struct {
 	// Log, unless nil, receives an entry for each record that is not unchanged and, from verify, for
 	// every record.
 	Log verify.Log
-	// OnProgress, unless nil, is called after each batch, on the operation's goroutine.
+	// OnProgress, unless nil, is called after each batch and with the final counts, on the operation's goroutine.
 	OnProgress func(Progress)
 	// Transport replaces the channel's for this operation, as for a user's own credentials. Nil keeps it.
 	Transport esapi.Transport
@@ -65,6 +65,9 @@ type ResetOptions struct {
 	Options
 	// All removes every subscribed copy, and not only those whose subscription has ended.
 	All bool
+	// Orphans also removes the copies for which neither thread nor ledger can vouch, as after the loss
+	// of one of them. Without it they fail, since the wrong thread would look just the same.
+	Orphans bool
 	// DryRun is as in [PublishOptions].
 	DryRun bool
 

@@ -55,38 +55,24 @@ func TestAPublishCatchesUpARestoredThreadAndLedger(t *testing.T) {
 	fleet.verify().is(counts{InSync: 3})
 }
 
-func TestAThreadRestoredWithoutItsLedgerLooksEdited(t *testing.T) {
-	w := newWorld(t)
-	backup := w.sinceABackup()
-	ledger := w.ledger
-	w.keepIn(backup)
-	w.ledger = ledger
-	fleet := w.channel("fleet", "@ships")
-	assert.NotEmpty(t, fleet.publish().is(counts{Skipped: 4}).FullReason)
-	fleet.refresh(adapter.RefreshOptions{Soft: true, DryRun: true}).is(counts{Created: 1, Updated: 2, Deleted: 1})
-
-	w.loseLedger()
-	w.channel("fleet", "@ships").publish().is(counts{Created: 1, Updated: 2, Conflicts: 2, Skipped: 1})
-}
-
-func TestAnIndexMadeAgainByHandLooksEmptied(t *testing.T) {
+func TestAnIndexMadeAgainByHandIsFilledAgain(t *testing.T) {
 	w := newWorld(t)
 	fleet, _ := w.fleet()
 	w.do(http.MethodDelete, "/@ships", "")
 	w.do(http.MethodPut, "/@ships", "")
-	fleet.publish(adapter.PublishOptions{DryRun: true}).is(counts{Deleted: 1})
+	fleet.publish().is(counts{Skipped: 1})
 	fleet.refresh().is(counts{Created: 1})
 	assert.Equal(t, sources{"1": `{"a":1,"b":1}`}, w.documents("@ships"))
 }
 
-func TestAnIndexPutBackAsItWasLooksEdited(t *testing.T) {
+func TestAnIndexPutBackAsItWasIsBroughtUpToDate(t *testing.T) {
 	w := newWorld(t)
 	w.sinceABackup()
 	w.do(http.MethodDelete, "/@ships", "")
 	w.fill("@ships", 3)
 	fleet := w.channel("fleet", "@ships")
-	assert.NotEmpty(t, fleet.publish(adapter.PublishOptions{DryRun: true}).is(counts{Created: 1, Updated: 2, Deleted: 1}).FullReason)
-	fleet.refresh().is(counts{Created: 1, Updated: 2, Skipped: 1})
+	assert.NotEmpty(t, fleet.publish(adapter.PublishOptions{DryRun: true}).is(counts{Created: 1, Skipped: 3}).FullReason)
+	fleet.refresh().is(counts{Created: 1, Updated: 2, Conflicts: 2, Skipped: 1})
 	assert.Equal(t, sources{"0": `{"n":10}`, "1": `{"n":11}`, "2": `{"n":2}`, "3": `{"n":13}`}, w.documents("@ships"))
 }
 

@@ -54,9 +54,9 @@ func TestAnEditBetweenTheReadAndTheWriteIsDecidedAgain(t *testing.T) {
 	assert.Equal(t, sources{"1": `{"a":1,"b":7}`}, w.documents("@ships"))
 
 	w.onFirstBulk(func(*faultproxy.Call) { w.put("@ships/1", `{"a":1,"b":8}`) })
-	fleet.refresh().is(counts{Updated: 1, Conflicts: 1})
+	undone := fleet.refresh().is(counts{Updated: 1})
 	assert.Equal(t, sources{"1": `{"a":2,"b":1}`}, w.documents("@ships"))
-	assert.Contains(t, fleet.lost(), "b index 8")
+	assert.Equal(t, "8", string(undone.entries[1].Differences[1].Index))
 }
 
 func TestAnItemEditedBetweenTheReadAndTheWriteIsDecidedAgain(t *testing.T) {
@@ -68,7 +68,7 @@ func TestAnItemEditedBetweenTheReadAndTheWriteIsDecidedAgain(t *testing.T) {
 		return real.Apply(ctx, request)
 	}))
 	w.put("@ships/1", `{"a":2,"b":1}`)
-	fleet.publish().is(counts{Updated: 1, Conflicts: 1})
+	fleet.publish().is(counts{Updated: 1}).quietly()
 	assert.Equal(t, `{"a":2,"b":7}`, w.properties(id))
 }
 

@@ -126,6 +126,16 @@ func TestAChannelOfVersion1GoesOnWhereItStopped(t *testing.T) {
 				"thread-delete: onlyInIndex, thread", "Uses: onlyInIndex, thread", "tug: onlyInIndex, thread",
 			}, fleet.verify().is(counts{InSync: 4, Different: 7, OnlyInIndex: 2, OnlyInThread: 1}, counts{InSync: 2, OnlyInIndex: 1, OnlyInThread: 1}).findings())
 
+			if !test.storedUUIDs {
+				// Nothing tells the edits that wait in rebuilt indices from older values.
+				assert.Equal(t, test.fullReason, fleet.publish().says(indexBroke).FullReason)
+				require.NoError(t, fleet.refresh().err)
+				assert.Contains(t, fleet.lost(), "crew index 2")
+				fleet.reset().is(counts{Deleted: 1, Unchanged: 3})
+				assert.False(t, fleet.verify().HasDifferences())
+				return
+			}
+
 			// The one conflict is the stored one, met again.
 			refreshed := fleet.soft().is(counts{Updated: 2, Deleted: 1, Unchanged: 4, Skipped: 7, Conflicts: 1}, counts{Deleted: 1, Unchanged: 2, Skipped: 1})
 			assert.Equal(t, test.fullReason, refreshed.FullReason)

@@ -171,6 +171,7 @@ func TestWrongRequestsAreRefusedByName(t *testing.T) {
 		`not "Publish"`: {Channel: "c", Operation: "Publish"},
 		"Overwrite":     {Channel: "c", Operation: adapter.Refresh, Overwrite: true},
 		"merge":         {Channel: "c", Operation: adapter.Refresh, Merge: true},
+		"Orphans":       {Channel: "c", Operation: adapter.Publish, Orphans: true},
 		"All":           {Channel: "c", Operation: adapter.Publish, All: true},
 		"no dry run":    {Channel: "c", Operation: adapter.Verify, DryRun: true},
 		"Full":          {Channel: "c", Operation: adapter.Reset, Full: true},

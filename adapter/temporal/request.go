@@ -29,6 +29,7 @@ type Request struct {
 	Overwrite       bool     `json:"overwrite,omitzero"`
 	Merge           bool     `json:"merge,omitzero"`
 	All             bool     `json:"all,omitzero"`
+	Orphans         bool     `json:"orphans,omitzero"`
 	DryRun          bool     `json:"dryRun,omitzero"`
 	AllowMassDelete bool     `json:"allowMassDelete,omitzero"`
 	Full            bool     `json:"full,omitzero"`
@@ -59,7 +60,7 @@ func (r Request) attempts() int32 { return int32(cmp.Or(r.Attempts, defaultAttem
 
 func (r Request) forEngine() engine.Request {
 	return engine.Request{
-		Operation: r.Operation, IDs: r.IDs, Overwrite: r.Overwrite, Merge: r.Merge, All: r.All,
+		Operation: r.Operation, IDs: r.IDs, Overwrite: r.Overwrite, Merge: r.Merge, All: r.All, Orphans: r.Orphans,
 		DryRun: r.DryRun, AllowMassDelete: r.AllowMassDelete, Full: r.Full,
 	}
 }
@@ -78,6 +79,8 @@ func (r Request) check() error {
 		fault = "only a soft refresh can merge"
 	case r.All && r.Operation != adapter.Reset:
 		fault = "only a reset has All"
+	case r.Orphans && r.Operation != adapter.Reset:
+		fault = "only a reset has Orphans"
 	case r.DryRun && r.Operation == adapter.Verify:
 		fault = "verify changes nothing, and has no dry run"
 	case (r.AllowMassDelete || r.Full) && !syncs:

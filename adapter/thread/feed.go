@@ -40,8 +40,11 @@ type ChangePage struct {
 	// More says that further changes are waiting.
 	More bool
 	// Expired says that the thread cannot answer for the request's cursor, because it is too old or
-	// came from another store. The channel then compares everything.
+	// came from another store. The channel then compares everything and, unless Trimmed is set, takes
+	// the thread for one that was restored: it trusts no difference in it until that is settled.
 	Expired bool
+	// Trimmed says of an expired cursor that it is merely too old, and that the thread has lost no write.
+	Trimmed bool
 
 	_ [0]func()
 }

@@ -17,7 +17,7 @@ type operation func(context.Context, *adapter.Channel, adapter.Options) (adapter
 
 func setupPublish(flags *pflag.FlagSet) action {
 	var options adapter.PublishOptions
-	flags.BoolVar(&options.Overwrite, "overwrite", false, "also undo the edits made to items in the thread")
+	flags.BoolVar(&options.Overwrite, "overwrite", false, "also undo the edits made to items in the thread, and let the indices win after a restore")
 	writingFlags(flags, &options.DryRun, &options.AllowMassDelete)
 	fullFlag(flags, &options.Full)
 	return operationAction(flags, adapter.Publish, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
@@ -56,6 +56,7 @@ func setupVerify(flags *pflag.FlagSet) action {
 func setupReset(flags *pflag.FlagSet) action {
 	var options adapter.ResetOptions
 	flags.BoolVar(&options.All, "all", false, "remove every subscribed copy, ended or not")
+	flags.BoolVar(&options.Orphans, "orphans", false, "also remove the copies that the thread has no record of, as after its loss")
 	writingFlags(flags, &options.DryRun, new(bool))
 	flags.Lookup("allow-mass-delete").Usage = "changes nothing here: a reset has no guard against deleting many"
 	return operationAction(flags, adapter.Reset, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {

@@ -243,8 +243,9 @@ func TestAMissingThreadDeletesNothingAndLeavesNoFile(t *testing.T) {
 		assert.Equal(t, exitFailed, result.status, args)
 		assert.Contains(t, result.stderr, mistyped+" does not exist")
 	}
-	assert.Contains(t, r.ok(t, "reset", "--dry-run"), "nothing was changed")
-	r.gives(0, adapter.Counts{Deleted: 1}, "refresh", "--mirror", "--dry-run")
+	assert.Contains(t, r.ok(t, "reset", "--dry-run", "--orphans"), "nothing was changed")
+	r.gives(exitFailed, adapter.Counts{Failed: 1}, "reset", "--dry-run")
+	r.gives(exitFailed, adapter.Counts{Failed: 1}, "refresh", "--mirror", "--dry-run")
 	r.gives(3, adapter.Counts{OnlyInIndex: 1}, "verify", "--mirror")
 	r.put("own", `{}`)
 	r.gives(0, adapter.Counts{Created: 1}, "publish", "--dry-run", "--item", r.id("own"))

@@ -16,10 +16,11 @@ func (w *worker) saveCheckpoint(ctx context.Context, total Result) error {
 		checkpoint.Feed = total.FeedCursor
 	}
 	for _, index := range w.withCreated(total) {
-		reached, err := w.pastOwnWrites(ctx, index, total)
+		reached, covered, err := w.pastOwnWrites(ctx, index, total)
 		if err != nil {
 			return err
 		}
+		checkpoint.Behind = checkpoint.Behind || !covered
 		if !index.Missing || reached.Unavailable() == "" {
 			checkpoint.Indices[index.Name] = reached
 		}
@@ -31,24 +32,34 @@ func (w *worker) saveCheckpoint(ctx context.Context, total Result) error {
 		}
 		checkpoint.Control = control.Generation(w.ControlIndex)
 	}
-	stored, err := w.store.Checkpoint(ctx)
+	last, err := w.store.Position(ctx)
 	if err != nil {
 		return err
 	}
+	if len(last.Witnesses) > 0 && w.Feed != nil {
+		present, err := w.changes(ctx, "", 1)
+		if err != nil {
+			return err
+		}
+		checkpoint.Reached = present.Cursor
+	}
 	tx := w.store.Begin()
-	stored.Set(tx, checkpoint)
+	last.Checkpoint.Set(tx, checkpoint)
+	for _, witness := range last.Witnesses {
+		witness.Delete(tx)
+	}
 	return tx.Commit(ctx)
 }
 
-// dropCheckpoint makes every run a full one until one has finished.
-func (w *worker) dropCheckpoint(ctx context.Context) error {
-	stored, err := w.store.Checkpoint(ctx)
-	if err != nil {
-		return err
+// unfinished is the checkpoint that makes every run a full one until one has finished.
+func (w *worker) unfinished() state.Checkpoint {
+	checkpoint := state.Checkpoint{Unfinished: true, Indices: map[string]source.Checkpoint{}}
+	for _, index := range w.plan.everyIndex() {
+		if !index.Missing {
+			checkpoint.Indices[index.Name] = index.Checkpoint
+		}
 	}
-	tx := w.store.Begin()
-	stored.Delete(tx)
-	return tx.Commit(ctx)
+	return checkpoint
 }
 
 // withCreated lists the planned indices, and those for copies that the run had to make.
@@ -63,11 +74,11 @@ func (w *worker) withCreated(total Result) []*IndexPlan {
 }
 
 // pastOwnWrites is an index's present checkpoint if every write since the plan was this run's, so that
-// the next run need not read them back. Otherwise it is the plan's.
-func (w *worker) pastOwnWrites(ctx context.Context, plan *IndexPlan, total Result) (source.Checkpoint, error) {
+// the next run need not read them back. Otherwise it is the plan's. It reports whether that covers the run's writes.
+func (w *worker) pastOwnWrites(ctx context.Context, plan *IndexPlan, total Result) (source.Checkpoint, bool, error) {
 	index, err := w.cluster.Index(ctx, plan.Name)
 	if err != nil || index.WritesIn(total.Written) == 0 || !plan.Missing && plan.Checkpoint.Unavailable() != "" {
-		return plan.Checkpoint, err
+		return plan.Checkpoint, true, err
 	}
 	now, err := w.cluster.Reader.Checkpoint(ctx, plan.Name)
 	if err == nil {
@@ -75,10 +86,10 @@ func (w *worker) pastOwnWrites(ctx context.Context, plan *IndexPlan, total Resul
 		index, err = w.cluster.Afresh(ctx, plan.Name)
 	}
 	if errors.Is(err, eserr.ErrIndexNotFound) || errors.Is(err, eserr.ErrIndexChanged) {
-		return plan.Checkpoint, nil
+		return plan.Checkpoint, false, nil
 	}
 	if writes, known := now.WritesSince(plan.Checkpoint); err != nil || !known || writes != index.WritesIn(total.Written) {
-		return plan.Checkpoint, err
+		return plan.Checkpoint, false, err
 	}
-	return now, nil
+	return now, true, nil
 }

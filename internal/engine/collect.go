@@ -27,7 +27,8 @@ func (w *worker) unsettleSighted(ctx context.Context, sightings []sighting) erro
 	for _, seen := range sightings {
 		record, started := records[seen.row]
 		if !started {
-			record = seen.row.Record
+			// The sighting may replace the place that shows a break.
+			record = seen.row.Rewind(w.rewound(seen.row.Record, seen.index, nil))
 		}
 		records[seen.row] = record.Sight(seen.document.Place)
 	}

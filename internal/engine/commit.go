@@ -95,8 +95,12 @@ func (w *worker) stamped(row *state.Row, record state.Record) state.Record {
 
 // recordOf is a pair's record after its batch.
 func (w *worker) recordOf(p *pair) state.Record {
-	record := p.whereabouts()
-	record.Role, record.Shape, record.ItemID, record.Doomed = p.role, p.shape.name, "", p.doomed
+	record := p.whereabouts().Rewind(p.rewound)
+	record.Role, record.ItemID, record.Doomed = p.role, "", p.doomed
+	// A mirror's record keeps the shape that its document was last mirrored under.
+	if !w.mirror() || p.item() != nil || p.row.Base == nil {
+		record.Shape = p.shape.name
+	}
 	if p.role == state.Copy {
 		record.ItemID = p.itemID
 	}
@@ -107,11 +111,14 @@ func (w *worker) recordOf(p *pair) state.Record {
 		record.Own = p.own
 	}
 	record.Standing, record.DocumentToken, record.ItemToken = state.Unsettled, state.Token{}, ""
+	if !p.aside && p.asWritten() && (p.hidden || p.index.Rewrites() || !p.index.Partial()) {
+		record.DocumentToken = p.row.DocumentToken
+	}
 
 	switch action := p.decision.Action; {
 	case p.fate == cluster.Lost:
 		record.Marked = true
-	case p.err != nil || p.doomed:
+	case p.err != nil || p.doomed || p.fate == cluster.Raced:
 	case p.aside:
 		record.Standing = state.Aside
 	case p.decision.ForgetBase:
@@ -119,30 +126,44 @@ func (w *worker) recordOf(p *pair) state.Record {
 	case p.untouched:
 		p.settleInto(&record)
 	case p.decision.Verdicts != nil || action == decide.CreateItem || action == decide.CreateDocument:
-		var agreed bool
-		record.Base, agreed = p.shape.baseAfter(p.sides, p.facts.Properties, p.decision)
-		p.noteRounding(record.Base)
-		// A value that the thread altered would pass for an edit, and overwrite the original in silence.
-		record.Marked = record.Marked && !agreed || p.altered
-		repaired := len(p.repairs) == 0 || action == decide.WriteItem
-		rewritten := action.WritesDocument() && p.index.Rewrites()
-		if rewritten && p.shape.declaration != 0 {
-			record.Base.DocumentRest = decide.Unknown // What a pipeline adds is no edit.
-		}
-		// The edit may be one that another copy has yet to get, which only a refresh brings about.
-		awaitsRefresh := p.facts.ItemRestMoved && p.own && p.role == state.Copy && w.request.Operation == Publish
-		if awaitsRefresh {
-			record.Base.ItemRest = p.row.Base.ItemRest
-		}
-		if agreed && repaired && !rewritten && !awaitsRefresh {
-			p.settleInto(&record)
-		}
+		w.rebase(p, &record)
 	}
 	return record
 }
 
+// rebase gives a record the base that its decision leads to.
+func (w *worker) rebase(p *pair, record *state.Record) {
+	action := p.decision.Action
+	base, agreed := p.shape.baseAfter(p.sides, p.facts.Properties, p.decision)
+	p.noteRounding(base)
+	if record.Base = base; action != decide.CreateDocument {
+		base.Rewound = p.rewound &^ p.decision.Restored
+	}
+	// A value that the thread altered would pass for an edit, and overwrite the original in silence.
+	record.Marked = record.Marked && !agreed || p.altered
+	repaired := (len(p.repairs) == 0 || action == decide.WriteItem) && p.misrouted() == nil
+	rewritten := action.WritesDocument() && p.index.Rewrites()
+	if rewritten && p.shape.declaration != 0 {
+		base.DocumentRest = decide.Unknown // What a pipeline adds is no edit.
+	}
+	// The edit may be one that another copy has yet to get, which only a refresh brings about.
+	awaitsRefresh := p.facts.ItemRestMoved && p.own && p.role == state.Copy && w.request.Operation == Publish
+	if awaitsRefresh {
+		base.ItemRest = p.row.Base.ItemRest
+	}
+	switch {
+	case rewritten && !w.mirror(), action.WritesDocument() && p.index.Partial(), agreed && p.hidden:
+		// A later run has to look at what the server made of the write, and to know it for ours.
+		record.DocumentToken = p.documentAfter().Token
+	case agreed && repaired && !awaitsRefresh:
+		p.settleInto(record)
+	case !p.index.Partial() && p.decision.LeavesDocumentAtBase(p.facts):
+		record.DocumentToken = p.documentAfter().Token
+	}
+}
+
 func (p *pair) settleInto(record *state.Record) {
-	if p.unsure == nil {
+	if p.unsure == nil && !p.hidden {
 		record.Standing, record.DocumentToken, record.ItemToken = state.InSync, p.documentAfter().Token, p.lookup.Item.Version
 	}
 }
@@ -158,7 +179,8 @@ func (p *pair) whereabouts() state.Record {
 	}
 	record.Present, record.Twins = false, nil
 	if document := p.documentAfter(); document != nil {
-		record.Present, record.Place = !p.hidden, document.Place
+		// A write may have brought it back into its alias.
+		record.Present, record.Place = !p.hidden || document == &p.stored, document.Place
 		for _, twin := range p.documents[min(1, len(p.documents)):] {
 			record.Twins = append(record.Twins, twin.Place)
 		}

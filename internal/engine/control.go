@@ -111,7 +111,7 @@ func (w *worker) claimDocuments(ctx context.Context, pairs []*pair) error {
 // confirmDocuments brings the entries of copies that exist up to date.
 func (w *worker) confirmDocuments(ctx context.Context, pairs []*pair) error {
 	pairs = only(pairs, func(p *pair) bool {
-		return w.controlled(p) && p.err == nil && !p.aside && !p.removed() && p.fate != cluster.Lost && p.documentAfter() != nil
+		return w.controlled(p) && p.err == nil && !p.aside && !p.removed() && !p.fate.Open() && p.documentAfter() != nil
 	})
 	return w.writeControl(ctx, pairs, func(p *pair) *control.Entry {
 		entry := w.confirmedEntry(p)

@@ -99,7 +99,7 @@ func (w *worker) suspects(ctx context.Context, index *cluster.Index, counted cen
 	// A stretch costs about an eighth as much to count as a document does to get.
 	most := min(int(math.Sqrt(8*float64(counted.missing)*float64(counted.known))), 1<<17)
 	known := cluster.Histogram{Width: 1, Counts: map[int64]int64{}}
-	err := w.scanRecords(ctx, func(rows []*state.Row) error {
+	err := w.scanRecords(ctx, w.part.Index, func(rows []*state.Row) error {
 		for _, row := range rows {
 			if row.Present && row.DocumentToken != (state.Token{}) {
 				known.Add(row.DocumentToken.SeqNo, most)
@@ -133,7 +133,7 @@ func (w *worker) unsettleGone(ctx context.Context, wanted func(*state.Row) bool)
 		}
 		return w.writer.Commit(ctx, tx)
 	}
-	err = w.scanRecords(ctx, func(rows []*state.Row) error {
+	err = w.scanRecords(ctx, w.part.Index, func(rows []*state.Row) error {
 		for _, row := range only(rows, wanted) {
 			if batch = append(batch, row); len(batch) == w.BatchSize {
 				if err := flush(); err != nil {
@@ -149,10 +149,10 @@ func (w *worker) unsettleGone(ctx context.Context, wanted func(*state.Row) bool)
 	return found, err
 }
 
-// scanRecords visits all of the index's records. It keeps no cursor, so a part that resumes begins again.
-func (w *worker) scanRecords(ctx context.Context, visit func([]*state.Row) error) error {
+// scanRecords visits all of an index's records. It keeps no cursor, so a part that resumes begins again.
+func (w *worker) scanRecords(ctx context.Context, index string, visit func([]*state.Row) error) error {
 	for page := (state.Page{Limit: w.BatchSize}); ; {
-		rows, err := w.store.ScanRows(ctx, w.part.Index, page)
+		rows, err := w.store.ScanRows(ctx, index, page)
 		if err == nil {
 			err = visit(rows)
 		}

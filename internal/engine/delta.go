@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,15 +27,9 @@ func (w *worker) planDelta(ctx context.Context) error {
 	if w.plan.Relations != nil {
 		w.plan.Relations.Known = tallies[state.Tally{Kind: state.LinkBases}]
 	}
-	reason, err := w.whyFull(ctx, tallies)
+	reason, err := w.planCheckpoint(ctx, tallies)
 	if err != nil {
 		return err
-	}
-	if reason != "" && w.request.writes() {
-		// The run may never save a checkpoint, and the old one would pass over the records that it changes.
-		if err := w.dropCheckpoint(ctx); err != nil {
-			return err
-		}
 	}
 	if len(w.request.IDs) > 0 {
 		reason = usesNoCheckpoint
@@ -53,6 +48,38 @@ func (w *worker) planDelta(ctx context.Context) error {
 	return w.estimate(ctx)
 }
 
+// planCheckpoint says why the checkpoint does not serve, and leaves the ledger so that a crash hides
+// neither that nor a broken history.
+func (w *worker) planCheckpoint(ctx context.Context, tallies state.Tallies) (string, error) {
+	stored, witnesses := w.last.Checkpoint, w.last.Witnesses
+	broken, err := w.findBreaks(ctx, tallies)
+	if err != nil {
+		return "", err
+	}
+	reason, err := w.whyFull(ctx, stored.Value, tallies)
+	if reason = cmp.Or(reason, broken); err != nil || w.writer == nil {
+		return reason, err
+	}
+	if err := w.noteBreaks(ctx, tallies); err != nil || reason == "" && len(witnesses) == 0 {
+		return reason, err
+	}
+	tx := w.store.Begin()
+	if reason != "" {
+		// The run may never save a checkpoint, and the old one would pass over the records that it changes.
+		stored.Set(tx, w.unfinished())
+	}
+	// One witness of the present stands for them all.
+	for _, witness := range witnesses {
+		if witness.Key != w.writer.Witness.Key {
+			witness.Delete(tx)
+		}
+	}
+	if err := w.witness(ctx, tx); err != nil {
+		return "", err
+	}
+	return reason, tx.Commit(ctx)
+}
+
 // advancesCheckpoint reports whether the run looks at every change, and records what it leaves.
 func (p *Plan) advancesCheckpoint() bool {
 	return p.Request.writes() && p.Request.Operation != Reset && len(p.Request.IDs) == 0
@@ -61,21 +88,15 @@ func (p *Plan) advancesCheckpoint() bool {
 const usesNoCheckpoint = "this kind of run uses no checkpoint"
 
 // whyFull says why the checkpoint does not serve, whether or not the run is limited to some items.
-func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, error) {
+func (w *worker) whyFull(ctx context.Context, last state.Checkpoint, tallies state.Tallies) (string, error) {
 	switch {
 	case !w.request.writes() || w.request.Operation == Reset:
 		// A reset removes records whose items have not changed, so no feed would bring them back.
 		return usesNoCheckpoint, nil
-	case w.request.Full:
+	case w.request.Full && len(w.request.IDs) == 0:
 		return "a full run was asked for", nil
 	case w.Feed == nil:
 		return "the thread has no change feed", nil
-	}
-	stored, err := w.store.Checkpoint(ctx)
-	if err != nil {
-		return "", err
-	}
-	switch last := stored.Value; {
 	case last.Feed == "":
 		return "there is no checkpoint yet", nil
 	case last.Settings != w.settings():
@@ -90,17 +111,19 @@ func (w *worker) whyFull(ctx context.Context, tallies state.Tallies) (string, er
 		}
 	}
 	for _, index := range w.plan.everyIndex() {
-		if reason, err := w.planChanges(ctx, index, stored.Value.Indices[index.Name], recorded[index.Name]); err != nil || reason != "" {
-			return fmt.Sprintf("%q: %s", index.Name, reason), err
+		if reason, err := w.planChanges(ctx, index, last.Indices[index.Name], recorded[index.Name]); err != nil || reason != "" {
+			return quoted(index.Name, reason), err
 		}
 	}
-	w.plan.FeedCursor, w.plan.LastRun = stored.Value.Feed, stored.Value.Run
+	w.plan.FeedCursor, w.plan.LastRun = last.Feed, last.Run
 	probe, err := w.changes(ctx, w.plan.FeedCursor, 1)
 	if probe.Expired {
 		return "the thread's change feed no longer reaches back to the checkpoint", err
 	}
 	return "", err
 }
+
+func quoted(index, reason string) string { return fmt.Sprintf("%q: %s", index, reason) }
 
 // planChanges lists what to read of an index, or says why its changes cannot be told. It is given the
 // generations in which the ledger has documents.
@@ -136,7 +159,7 @@ func (w *worker) changes(ctx context.Context, cursor string, limit int) (thread.
 		err = checkCursor(page.Cursor)
 	}
 	if err != nil {
-		return page, fmt.Errorf("read the thread's changes: %w", err)
+		return page, fmt.Errorf("read the thread's changes: %w", state.FromHost(err))
 	}
 	return page, nil
 }

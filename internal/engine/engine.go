@@ -83,6 +83,7 @@ type Request struct {
 	AllowMassDelete bool
 	Full            bool
 	IDs             []string
+	Orphans         bool `json:",omitzero"`
 }
 
 // writes reports whether the run takes the lease and changes anything, the ledger included.
@@ -100,6 +101,8 @@ type Engine struct {
 	shapes    map[string]*shape
 	// copyIndices gives the shape of each index that holds copies, or "" where that is not known.
 	copyIndices map[string]string
+	// shapesInUse says of the shapes that were looked for whether any item has them.
+	shapesInUse map[string]bool
 	// journal is nil unless the run is shared between processes.
 	journal *journal
 }
@@ -111,7 +114,7 @@ func New(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Config: config, cluster: server, store: state.New(config.Ledger, config.Channel), shapes: map[string]*shape{}}
+	e := &Engine{Config: config, cluster: server, store: state.New(config.Ledger, config.Channel), shapes: map[string]*shape{}, shapesInUse: map[string]bool{}}
 	retries := cmp.Or(config.Retry.Retries, -1)
 	e.control, err = control.Open(config.Transport, config.ControlIndex, retries, config.Retry.Delay)
 	if err != nil {

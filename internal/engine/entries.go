@@ -65,13 +65,34 @@ func (w *worker) readEntries(ctx context.Context, pairs []*pair) ([]*relationEnt
 	if err := w.nameLinks(ctx, wellFormed); err != nil {
 		return nil, err
 	}
-	for _, e := range entries {
-		// What is wrong with another channel's entry is that channel's to report.
-		if e.problem != nil && e.content.Channel != "" && e.content.Channel != w.Channel {
+	for _, e := range only(entries, func(e *relationEntry) bool { return e.problem != nil }) {
+		if ours, err := w.concerns(ctx, e); err != nil {
+			return nil, err
+		} else if !ours {
 			e.foreign, e.problem = true, nil
 		}
 	}
 	return entries, nil
+}
+
+// concerns reports whether what is wrong with an entry is this channel's to report.
+func (w *worker) concerns(ctx context.Context, e *relationEntry) (bool, error) {
+	source := e.content.SourceLocator.Index
+	if e.content.Channel != "" {
+		return e.content.Channel == w.Channel, nil
+	}
+	if _, listed := w.Indices.ShapeOf(source); listed || source == "" {
+		return true, nil
+	}
+	if name, err := w.ownName(ctx, source); err != nil || name != "" {
+		return true, err
+	}
+	// A source that does not exist may be one of ours, mistyped, unless the entry was once found sound.
+	if !errors.Is(e.problem, errDangling) || e.row.Standing == state.Aside && e.asWritten() {
+		return false, nil
+	}
+	name, err := w.ownName(ctx, e.content.TargetLocator.Index)
+	return name != "", err
 }
 
 // ownName is the name under which the channel knows an index, and empty if it does not.

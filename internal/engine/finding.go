@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/verify"
@@ -32,10 +34,17 @@ func (w *worker) finding(p *pair) verify.Entry {
 		}
 		return entry
 	}
-	if entry.Differences = append(p.differences(), w.metadataDifferences(p)...); len(entry.Differences) > 0 {
+	if entry.Differences = append(only(p.differences(), w.matters(p)), w.metadataDifferences(p)...); len(entry.Differences) > 0 {
 		entry.Outcome = verify.Different
 	}
 	return entry
+}
+
+// matters leaves out the fields that the server added to a mirror's own write, which no run would change.
+func (w *worker) matters(p *pair) func(verify.Difference) bool {
+	return func(difference verify.Difference) bool {
+		return !w.mirror() || !p.facts.AsWritten || difference.Thread != nil || difference.Moved != verify.Index
+	}
 }
 
 func (w *worker) metadataDifferences(p *pair) []verify.Difference {
@@ -45,6 +54,7 @@ func (w *worker) metadataDifferences(p *pair) []verify.Difference {
 			differences = append(differences, metadataDifference(name, index, thread))
 		}
 	}
+	add(p.misrouted() != nil, "routing", p.document().Place.Routing, p.routing)
 	switch {
 	case p.role == state.Native:
 		add(!p.own, "ownership", w.Channel, item.Owner)
@@ -57,4 +67,14 @@ func (w *worker) metadataDifferences(p *pair) []verify.Difference {
 		add(p.control.Shape != p.shape.name, "shape", p.control.Shape, p.shape.name)
 	}
 	return differences
+}
+
+func (w *worker) announceFindings(ctx context.Context, pairs []*pair) error {
+	findings := make([]verify.Entry, len(pairs))
+	for i, p := range pairs {
+		if findings[i] = w.finding(p); p.aside && p.row.Base != nil {
+			w.result.Unchecked[p.index.Name]++
+		}
+	}
+	return w.announce(ctx, &w.result.Records, findings)
 }

@@ -33,8 +33,16 @@ func (e *Engine) Finish(ctx context.Context, plan *Plan, total Result) (Result, 
 		}
 	}
 	for _, index := range plan.Indices {
-		if index.Missing && index.Shape != "" && !slices.Contains(total.Created, index.Name) {
+		switch {
+		case index.WasAlias:
+			w.warn(ctx, "%v", aliasGone(index.Name))
+		case index.Missing && index.Shape != "" && !slices.Contains(total.Created, index.Name):
 			w.warn(ctx, "the listed index %q does not exist, and is ignored", index.Name)
+		}
+	}
+	if w.request.Operation == Verify {
+		if err := w.accountForUnchecked(ctx); err != nil {
+			return w.result, err
 		}
 	}
 	return w.verdict()

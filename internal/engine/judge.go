@@ -27,6 +27,8 @@ type judgement struct {
 	// newItem and newSource are what the decision writes.
 	newItem   *mapping.Item
 	newSource json.RawMessage
+	// routing is what the item asks for its document, if anything.
+	routing string
 }
 
 var errMaybeForeign = errors.New("the creation of this copy was never confirmed, and the document is not what was sent, " +
@@ -50,11 +52,18 @@ func (w *worker) judge(p *pair) {
 		p.err = errMaybeForeign
 		return
 	}
-	if w.request.Operation == Reset {
-		p.decision = w.resetDecision(p)
-	} else {
+	switch {
+	case w.request.Operation != Reset:
 		p.decision = w.adjusted(p, decide.Decide(w.rules, p.facts))
+		p.untouched = p.decision.Action == decide.Agree && p.decision.Verdicts == nil
 		p.err = p.survivingMisfit()
+	case w.resets(p) && w.orphaned(p):
+		p.err = errOrphan
+	default:
+		p.decision = w.resetDecision(p)
+	}
+	if p.err == nil && w.request.refreshes() {
+		p.err = p.misrouted()
 	}
 	if p.err == nil && p.decision.Action.WritesDocument() {
 		p.err = p.index.Writable(p.decision.Action.Deletes())
@@ -66,7 +75,7 @@ func (w *worker) judge(p *pair) {
 
 func (w *worker) tokensMatch(p *pair) bool {
 	record, document, item := p.row.Record, p.document(), p.item()
-	return w.request.Operation != Verify && w.request.Operation != Reset && document != nil && item != nil && len(p.repairs) == 0 &&
+	return w.request.Operation != Verify && w.request.Operation != Reset && document != nil && item != nil && len(p.repairs) == 0 && p.rewound == 0 &&
 		record.Standing == state.InSync && record.Base.Declaration == p.shape.declaration &&
 		sameVersion(record, *document) && record.ItemToken != "" && record.ItemToken == item.Version
 }
@@ -90,19 +99,24 @@ func (w *worker) compare(p *pair) error {
 			return err
 		}
 	}
+	if p.routing, err = routingText(p.sides.ItemProperties.Get(mapping.RoutingProperty)); err != nil && w.request.Operation != Reset {
+		return err
+	}
 	exactBase := p.undoRounding()
 	p.facts = decide.Record{
 		HasDocument: p.document() != nil, Item: p.itemState, Own: p.own, Native: p.role == state.Native,
 		HasBase:    p.row.Base != nil,
 		Marked:     p.row.Marked || w.markedDocuments[p.locator()],
 		Properties: p.shape.against(exactBase, p.sides.Properties),
+		AsWritten:  p.asWritten() && p.index.Rewrites(),
+	}
+	// A missing index has rules of its own, also in the run that makes it again.
+	if plan, _ := w.plan.index(p.index.Name); !plan.Missing && !p.index.Missing() {
+		p.facts.Rewound = p.rewound
 	}
 	if base := p.row.Base; base != nil && base.Declaration == p.shape.declaration {
 		p.facts.DocumentRestMoved = p.facts.HasDocument && base.DocumentRest != decide.Unknown && p.sides.Rests.Document != base.DocumentRest
 		p.facts.ItemRestMoved = p.item() != nil && p.sides.Rests.Item != base.ItemRest
-	}
-	if w.controlled(p) && !p.control.found() && !p.facts.HasBase && !p.facts.HasDocument {
-		p.facts.Marked = false // The control entry comes first, so the marked write never began.
 	}
 	return nil
 }
@@ -118,6 +132,9 @@ func (p *pair) unconfirmed() bool {
 
 // adjusted applies what the tables do not know of: missing indices, and an item's metadata.
 func (w *worker) adjusted(p *pair, decision decide.Decision) decide.Decision {
+	if plan, _ := w.plan.index(p.index.Name); plan.WasAlias && decision.Action == decide.CreateDocument {
+		return decide.Decision{Action: decide.Leave, Reason: "its alias is missing"}
+	}
 	if p.index.Missing() && (p.row.Base != nil || p.role == state.Native) {
 		// An index that was reached through an alias is not made again under the alias's name.
 		wasAlias := p.row.Place.Index != "" && p.row.Place.Index != p.index.Name

@@ -141,6 +141,9 @@ func (w *worker) judgeLink(l *link) {
 	case l.status == thread.Found:
 		l.facts.Item = decide.ItemPresent
 	}
+	if !w.plan.Relations.Missing {
+		l.facts.Rewound = w.plan.Breaks.rewindsLink(l.row.Value)
+	}
 	if !l.facts.HasDocument {
 		homes, _ := w.homesOf(l.source.Item)
 		l.waiting = slices.ContainsFunc(l.stuck, func(e *relationEntry) bool { return !e.foreign })

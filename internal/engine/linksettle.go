@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/relations"
@@ -35,7 +34,7 @@ func (w *worker) sweepLinks(ctx context.Context) error {
 	return w.eachListing(ctx, func(request thread.PageRequest) (string, error) {
 		page, err := w.Linker.ListLinks(ctx, request)
 		if err != nil {
-			return "", fmt.Errorf("list the thread's links: %w", err)
+			return "", fmt.Errorf("list the thread's links: %w", state.FromHost(err))
 		}
 		rows, err := w.store.LinkRows(ctx, distinct(page.Links))
 		if err != nil {
@@ -61,7 +60,9 @@ func (w *worker) settleLinks(ctx context.Context, rows []state.LinkRow, takes fu
 		}
 		links, takes = only(links, takes), anyLink
 		for _, l := range links {
-			w.judgeLink(l)
+			if w.judgeLink(l); !l.aside && !l.waiting {
+				w.warnOfDispute(ctx, w.RelationsIndex, l.facts.Disputed())
+			}
 		}
 		act := w.actOnLinks
 		if w.request.Operation == Verify {
@@ -162,10 +163,8 @@ func (w *worker) actOnLinks(ctx context.Context, links []*link) (again []*link, 
 		}
 		return nil, w.log(ctx, intents)
 	}
-	if at := slices.IndexFunc(writers, func(l *link) bool { return l.decision.Action == decide.CreateDocument }); at >= 0 {
-		if err := w.create(ctx, writers[at].writes[0].entry.index, relations.IndexBody()); err != nil {
-			return nil, err
-		}
+	if err := w.prepareRelations(ctx, writers); err != nil {
+		return nil, err
 	}
 	if err := w.begin(ctx, intents, conflicts, mark); err != nil {
 		return nil, err
@@ -186,7 +185,7 @@ func (w *worker) actOnLinks(ctx context.Context, links []*link) (again []*link, 
 	}
 	var sequels []verify.Entry
 	for i, l := range links {
-		if l.fate == cluster.Lost && outage == nil && l.races < mostRaces {
+		if l.fate.Open() && outage == nil && l.races < mostRaces {
 			l.races++
 			again = append(again, l)
 			continue
@@ -194,4 +193,20 @@ func (w *worker) actOnLinks(ctx context.Context, links []*link) (again []*link, 
 		sequels = append(sequels, w.conclude(&w.result.Links, outcomes[i], l.fate, l.err, nil)...)
 	}
 	return again, cmp.Or(outage, w.log(ctx, sequels))
+}
+
+// prepareRelations is prepareIndices for links.
+func (w *worker) prepareRelations(ctx context.Context, links []*link) error {
+	does := func(action decide.Action) bool {
+		return slices.ContainsFunc(links, func(l *link) bool { return l.decision.Action == action })
+	}
+	switch index, err := w.cluster.Index(ctx, w.RelationsIndex); {
+	case err != nil:
+		return err
+	case does(decide.CreateDocument):
+		return w.create(ctx, index, relations.IndexBody())
+	case does(decide.DeleteItem):
+		return w.cluster.Confirm(ctx, index)
+	}
+	return nil
 }

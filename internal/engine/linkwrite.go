@@ -50,7 +50,7 @@ func (w *worker) findLostRaces(ctx context.Context, rejected []*link) error {
 	now, err := w.lookUp(ctx, ends)
 	for _, l := range rejected {
 		if err == nil && (now[l.link().Source].Status != l.source.Status || now[l.link().Target].Status != l.target.Status) {
-			l.fate, l.err = cluster.Lost, nil
+			l.fate, l.err = cluster.Raced, nil
 		}
 	}
 	return err
@@ -100,7 +100,7 @@ func (w *worker) commitLinks(ctx context.Context, links []*link) error {
 			case entry.fate == cluster.Applied:
 				entry.row.Set(tx, entryRecord(entry, l.link(), true))
 				fallthrough
-			case entry.fate == cluster.Lost:
+			case entry.fate.Open():
 				record.Entries = append(record.Entries, entry.locator().ID)
 			}
 		}
@@ -125,6 +125,9 @@ func (w *worker) commitLinks(ctx context.Context, links []*link) error {
 
 func (w *worker) linkRecordOf(l *link) state.LinkRecord {
 	record := state.LinkRecord{Link: l.link(), HasBase: l.row.Value.HasBase && !l.losesBase(), Marked: l.row.Value.Marked, Doomed: l.doomed}
+	if record.HasBase {
+		record.Rewound = l.row.Value.Rewound
+	}
 	for _, e := range slices.Concat(l.naming, l.stuck) {
 		record.Entries = append(record.Entries, e.locator().ID)
 	}
@@ -134,7 +137,7 @@ func (w *worker) linkRecordOf(l *link) state.LinkRecord {
 	case l.aside:
 		record.Standing = state.Aside
 	case l.decision.Action == decide.Agree || l.fate == cluster.Applied:
-		if record.HasBase, record.Marked = true, false; !l.revisit {
+		if record.HasBase, record.Marked, record.Rewound = true, false, 0; !l.revisit {
 			record.Standing = state.InSync
 		}
 	}

@@ -49,6 +49,8 @@ type pair struct {
 	// denied is why a claim cannot be granted. The document is not at fault.
 	denied error
 	err    error
+	// rewound holds the sides whose history has broken since the base.
+	rewound decide.Sides
 
 	judgement
 	// stored is the document after a write that was applied.
@@ -120,6 +122,9 @@ func (w *worker) load(ctx context.Context, pairs []*pair, detail cluster.Detail)
 		}
 		if p.itemID != "" {
 			w.placeItem(p)
+		}
+		if p.rewound = w.rewound(p.row.Record, p.index, nil); p.fetched {
+			p.rewound = w.rewound(p.row.Record, p.index, p.document())
 		}
 	}
 	return nil
@@ -208,7 +213,7 @@ func (w *worker) identify(p *pair) {
 	default:
 		become(state.Foreign, "", "")
 	}
-	p.aside = p.aside || p.role == state.Foreign || p.hidden
+	p.aside = p.aside || p.role == state.Foreign || p.hidden && !w.hidIt(p)
 
 	switch {
 	case wish.itemID == "" || p.role == state.Copy && p.itemID == wish.itemID:
@@ -217,6 +222,18 @@ func (w *worker) identify(p *pair) {
 	default:
 		p.denied = errors.New("a document that is not this item's copy already has its id")
 	}
+}
+
+// asWritten reports whether the document is the version that the record has a token for, hidden or not.
+func (p *pair) asWritten() bool {
+	document := p.document()
+	return document != nil && p.row.Place == document.Place && p.row.DocumentToken == document.Token && document.Token != state.Token{}
+}
+
+// hidIt reports whether the channel's own write took a document out of an alias's filter, or may have.
+// Such a document stays in step, so that its item can bring it back.
+func (w *worker) hidIt(p *pair) bool {
+	return p.row.Standing == state.Unsettled && p.asWritten() || w.request.refreshes() && (p.row.Marked || w.markedDocuments[p.locator()])
 }
 
 func claimedBy(channel string) error {

@@ -32,6 +32,7 @@ type Plan struct {
 	Control digest.Sum
 	// Estimate is roughly how many records there are.
 	Estimate int64
+	Breaks   Breaks `json:",omitzero"`
 }
 
 // IndexPlan is one index of a run.
@@ -40,6 +41,8 @@ type IndexPlan struct {
 	// Shape is that of its native documents, and empty if the index is not listed.
 	Shape   string
 	Missing bool
+	// WasAlias says of a missing one that it was an alias, whose name no index must take.
+	WasAlias bool `json:",omitzero"`
 	// Known is the number of records with a base.
 	Known int64
 	// Fingerprints is the sum of those of all its records.
@@ -56,7 +59,7 @@ func (e *Engine) Plan(ctx context.Context, run string, request Request) (*Plan, 
 	if err != nil {
 		return nil, Result{}, err
 	}
-	for _, step := range []func(context.Context) error{w.openLedger, e.cluster.Reach, w.planControl, w.planIndices, w.planDelta} {
+	for _, step := range []func(context.Context) error{w.openLedger, e.cluster.Reach, w.planControl, w.planIndices, w.planAliases, w.planDelta} {
 		if err := step(ctx); err != nil {
 			return nil, w.result, err
 		}
@@ -75,8 +78,8 @@ func (w *worker) openLedger(ctx context.Context) error {
 			return err
 		}
 	}
-	if w.writer == nil {
-		return nil
+	if w.last, err = w.store.Position(ctx); err != nil || w.writer == nil {
+		return err
 	}
 	marks, err := w.store.Marks(ctx)
 	for i := 0; err == nil && i < len(marks); i++ {
@@ -124,11 +127,14 @@ func (w *worker) planControl(ctx context.Context) error {
 func (w *worker) listedIndices(ctx context.Context) (map[string]string, error) {
 	listed := map[string]string{}
 	for _, binding := range w.Indices {
+		if binding.IsExclusion() {
+			continue
+		}
 		if !binding.IsPattern() {
 			listed[binding.Index] = cmp.Or(binding.Shape, binding.Index)
 			continue
 		}
-		names, filtered, err := w.cluster.Expand(ctx, binding.Index)
+		names, filtered, err := w.cluster.Expand(ctx, binding.Index, w.Indices)
 		if err != nil {
 			return nil, err
 		}
@@ -185,8 +191,39 @@ func (w *worker) planIndex(ctx context.Context, name, shape string) (IndexPlan, 
 	if err := index.Readable(); err != nil || plan.Missing {
 		return plan, err
 	}
-	plan.Checkpoint, err = w.cluster.Reader.Checkpoint(ctx, name)
+	plan.Checkpoint, err = w.cluster.Reader.CheckpointAfter(ctx, name, w.last.Covering(name))
 	return plan, err
+}
+
+// planAliases remembers which of the channel's names are aliases.
+func (w *worker) planAliases(ctx context.Context) error {
+	stored, err := w.store.Aliases(ctx)
+	if err != nil {
+		return err
+	}
+	plans, aliases := w.plan.everyIndex(), setOf(stored.Value)
+	if !w.plan.NoControl {
+		plans = append(plans, &IndexPlan{Name: w.ControlIndex})
+	}
+	for _, plan := range plans {
+		switch index, err := w.cluster.Index(ctx, plan.Name); {
+		case err != nil:
+			return err
+		case index.Missing():
+			plan.WasAlias = aliases[plan.Name]
+		case index.IsAlias():
+			aliases[plan.Name] = true
+		default:
+			delete(aliases, plan.Name)
+		}
+	}
+	names := slices.Sorted(maps.Keys(aliases))
+	if w.writer == nil || slices.Equal(names, stored.Value) {
+		return nil
+	}
+	tx := w.store.Begin()
+	stored.Set(tx, names)
+	return tx.Commit(ctx)
 }
 
 // everyIndex lists the plans of the indices and of the relations index.

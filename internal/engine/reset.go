@@ -121,7 +121,7 @@ func (w *worker) removeEntriesOf(ctx context.Context, pairs []*pair) error {
 		}
 		entries = only(entries, func(e *relationEntry) bool {
 			// An entry between two such copies goes with its source, so that it is counted once.
-			return e.source != nil && !e.foreign && (going[e.source.locator()] || e.target != nil && going[e.target.locator()] && !w.resets(e.source))
+			return e.source != nil && !e.foreign && (going[e.source.locator()] || e.target != nil && going[e.target.locator()] && (!w.resets(e.source) || w.orphaned(e.source)))
 		})
 		return w.removeEntries(ctx, entries)
 	})
@@ -139,11 +139,13 @@ func (w *worker) refuseToStrandEntries(ctx context.Context) error {
 func (w *worker) removeEntries(ctx context.Context, entries []*relationEntry) error {
 	intents, writes := make([]verify.Entry, len(entries)), make([]cluster.Write, len(entries))
 	var links []mapping.Link
+	going := map[string]bool{}
 	for i, e := range entries {
 		intents[i] = verify.Entry{Outcome: verify.Deleted, Written: verify.Index, Locator: e.locator(), Link: e.link, Document: e.document().Source}
 		writes[i] = cluster.Write{Index: e.index, ID: e.locator().ID, Before: e.document()}
 		// Once its other end is gone, only the entry's record can tell which link it names.
 		links = append(links, e.link, e.row.Link)
+		going[e.locator().ID] = true
 	}
 	if w.writer == nil {
 		return w.announce(ctx, &w.result.Links, intents)
@@ -159,6 +161,7 @@ func (w *worker) removeEntries(ctx context.Context, entries []*relationEntry) er
 	for _, row := range only(rows, state.LinkRow.Exists) {
 		record := row.Value
 		record.HasBase, record.Standing = false, state.Unsettled
+		record.Entries = only(record.Entries, func(id string) bool { return !going[id] })
 		row.Set(tx, record)
 	}
 	if err := w.writer.Commit(ctx, tx); err != nil {

@@ -83,6 +83,10 @@ type Result struct {
 	Written cluster.Writes
 	// FeedCursor is how far the thread's feed was read.
 	FeedCursor string
+	// Misplaced lists the indices in which a pipeline sent a write elsewhere.
+	Misplaced []string `json:",omitzero"`
+	// Unchecked counts, by index, the known records that a verify met and had to leave aside.
+	Unchecked map[string]int64 `json:",omitzero"`
 }
 
 // Plus returns the sum of two results.
@@ -93,6 +97,7 @@ func (r Result) Plus(o Result) Result {
 	r.Met, r.Written = sumByIndex(r.Met, o.Met), sumByIndex(r.Written, o.Written)
 	r.Settled, r.SettledLinks = r.Settled+o.Settled, r.SettledLinks+o.SettledLinks
 	r.Created = slices.Concat(r.Created, o.Created)
+	r.Misplaced, r.Unchecked = withMessages(r.Misplaced, o.Misplaced...), sumByIndex(r.Unchecked, o.Unchecked)
 	if o.FeedCursor != "" {
 		r.FeedCursor = o.FeedCursor
 	}

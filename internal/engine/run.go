@@ -12,7 +12,7 @@ import (
 	"github.com/esthread/esthread/internal/engine/state"
 )
 
-// Observer is told of a run's totals after each batch.
+// Observer is told of a run's totals after each batch, and once it has finished.
 type Observer func(plan *Plan, stage Stage, total Result)
 
 // Run carries out a whole operation in this process. With an error it returns the totals so far.
@@ -36,7 +36,8 @@ func (e *Engine) Run(ctx context.Context, request Request, observe Observer) (to
 	if err != nil {
 		return total, err
 	}
-	for _, stage := range plan.Stages() {
+	var stage Stage
+	for _, stage = range plan.Stages() {
 		parts, err := e.Parts(ctx, plan, stage, total)
 		if err != nil {
 			return total, err
@@ -50,7 +51,10 @@ func (e *Engine) Run(ctx context.Context, request Request, observe Observer) (to
 			}
 		}
 	}
-	return e.Finish(ctx, plan, total)
+	if total, err = e.Finish(ctx, plan, total); err == nil || errors.Is(err, eserr.ErrPartial) {
+		observe(plan, stage, total)
+	}
+	return total, err
 }
 
 // holdLease renews the lease until release is called, and ends the context if the lease is lost.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine/cluster"
 	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/mapping"
@@ -141,6 +142,11 @@ func (w *worker) create(ctx context.Context, index *cluster.Index, body json.Raw
 	if !index.Missing() {
 		return nil
 	}
+	if aliases, err := w.store.Aliases(ctx); err != nil {
+		return err
+	} else if slices.Contains(aliases.Value, index.Name) {
+		return fmt.Errorf("%w: %w", eserr.ErrIndexNotFound, aliasGone(index.Name))
+	}
 	if !slices.Contains(w.result.Created, index.Name) {
 		w.result.Created = append(w.result.Created, index.Name)
 	}
@@ -148,6 +154,10 @@ func (w *worker) create(ctx context.Context, index *cluster.Index, body json.Raw
 		return nil
 	}
 	return w.cluster.Create(ctx, index, body)
+}
+
+func aliasGone(name string) error {
+	return fmt.Errorf("%q does not exist, and is not made because it was an alias: add that again, or create an index of that name", name)
 }
 
 func (e *Engine) indexBody(shape mapping.Shape) json.RawMessage {

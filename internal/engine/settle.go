@@ -26,6 +26,9 @@ func (w *worker) settle(ctx context.Context, pairs []*pair) (denied []verify.Ent
 		if err := w.loadAndJudge(ctx, now); err != nil {
 			return nil, err
 		}
+		if err := w.routeChildren(ctx, now); err != nil {
+			return nil, err
+		}
 		now = slices.DeleteFunc(now, func(p *pair) bool {
 			if p.denied != nil {
 				denied = append(denied, verify.Entry{
@@ -97,12 +100,11 @@ func (w *worker) loadAndJudge(ctx context.Context, pairs []*pair) error {
 
 // act carries out the decisions of a batch, and returns the pairs that have to be decided again.
 func (w *worker) act(ctx context.Context, pairs []*pair) (again []*pair, err error) {
+	for _, p := range pairs {
+		w.warnOfDispute(ctx, p.index.Name, p.facts.Disputed())
+	}
 	if w.request.Operation == Verify {
-		findings := make([]verify.Entry, len(pairs))
-		for i, p := range pairs {
-			findings[i] = w.finding(p)
-		}
-		return nil, w.announce(ctx, &w.result.Records, findings)
+		return nil, w.announceFindings(ctx, pairs)
 	}
 	var (
 		intents   = make([]verify.Entry, len(pairs))
@@ -118,11 +120,17 @@ func (w *worker) act(ctx context.Context, pairs []*pair) (again []*pair, err err
 			if p.doomed, p.err = w.guardDelete(p.index.Name); p.doomed {
 				continue
 			}
+			if p.err == nil {
+				if err := w.guardShape(ctx, p); err != nil {
+					return nil, err
+				}
+			}
 		}
 		intents[i] = p.entry()
 		conflicts = append(conflicts, w.conflictsOf(intents[i])...)
 		if p.err == nil && p.decision.Action.Writes() {
-			writers, mark.Documents = append(writers, p), append(mark.Documents, p.locator())
+			writers = append(writers, p)
+			p.addTo(&mark)
 		}
 	}
 	prepare := w.prepareIndices
@@ -159,7 +167,7 @@ func (w *worker) act(ctx context.Context, pairs []*pair) (again []*pair, err err
 	}
 	var sequels []verify.Entry
 	for i, p := range pairs {
-		if p.fate == cluster.Lost && outage == nil && p.races < mostRaces {
+		if p.fate.Open() && outage == nil && p.races < mostRaces {
 			p.races++
 			again = append(again, p)
 			continue
@@ -207,7 +215,7 @@ func (w *worker) begin(ctx context.Context, intents []verify.Entry, conflicts []
 func (w *worker) conclude(counts *Counts, intent verify.Entry, fate cluster.Fate, failure, unsure error) []verify.Entry {
 	sequel := verify.Entry{ItemID: intent.ItemID, Name: intent.Name, Locator: intent.Locator, Link: intent.Link}
 	switch {
-	case fate == cluster.Lost || fate == cluster.Refused:
+	case fate.Open() || fate == cluster.Refused:
 		sequel.Outcome, sequel.Reason = verify.Failed, cmp.Or(failure, errKeptChanging).Error()
 	case unsure != nil:
 		w.count(counts, intent)
@@ -220,9 +228,17 @@ func (w *worker) conclude(counts *Counts, intent verify.Entry, fate cluster.Fate
 	return []verify.Entry{sequel}
 }
 
-// prepareIndices makes the indices that documents are about to need.
+// prepareIndices makes the indices that documents are about to need, and checks that those on whose word
+// items are about to lose values were not replaced since the run looked them up.
 func (w *worker) prepareIndices(ctx context.Context, pairs []*pair) error {
+	confirmed := map[*cluster.Index]bool{}
 	for _, p := range pairs {
+		if p.err == nil && !p.doomed && p.decision.Action.WritesItem() && p.item() != nil && !confirmed[p.index] {
+			if err := w.cluster.Confirm(ctx, p.index); err != nil {
+				return err
+			}
+			confirmed[p.index] = true
+		}
 		if p.err != nil || p.decision.Action != decide.CreateDocument || !p.index.Missing() {
 			continue
 		}

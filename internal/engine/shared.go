@@ -25,6 +25,7 @@ type Shared struct {
 }
 
 // sharedFormat is raised whenever runHead or partState, or anything in them, changes its form or meaning.
+// A field may be added without that if a worker that drops it does no worse than it did before.
 const sharedFormat = 1
 
 // runHead is what the processes of a shared run have in common.

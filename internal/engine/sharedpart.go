@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -240,6 +241,10 @@ func (j *journal) foresee(outage error, count func(*worker)) error {
 
 // commitBatch commits the records of a batch that has been foreseen.
 func (w *worker) commitBatch(ctx context.Context, tx *state.Tx) error {
+	var unwitnessed error
+	if !tx.Empty() {
+		unwitnessed = w.witness(ctx, tx) // Without the commit, the batch's writes would be in doubt as well.
+	}
 	if j := w.journal; j != nil && !tx.Empty() {
 		j.at.Step++
 		j.ahead = true
@@ -247,5 +252,5 @@ func (w *worker) commitBatch(ctx context.Context, tx *state.Tx) error {
 		counted.Progress.Result = w.result.Plus(j.foreseen)
 		j.cell.Set(tx, counted)
 	}
-	return w.writer.Commit(ctx, tx)
+	return cmp.Or(w.writer.Commit(ctx, tx), unwitnessed)
 }

@@ -18,6 +18,7 @@ const fullBatchBytes = 3 << 20
 // sighting is a document as a scan saw it, which may be out of date, with its record.
 type sighting struct {
 	row      *state.Row
+	index    *cluster.Index
 	document cluster.Document
 	// alone may hold the document, parsed under the index's shape for the case that it has no item.
 	alone *compare.Sides
@@ -34,7 +35,7 @@ func (w *worker) sightings(ctx context.Context, index *cluster.Index, hits []sou
 	rows, err := w.store.Rows(ctx, locators)
 	sightings := make([]sighting, len(rows))
 	for i, row := range rows {
-		sightings[i] = sighting{row: row, document: index.FromHit(hits[i])}
+		sightings[i] = sighting{row: row, index: index, document: index.FromHit(hits[i])}
 	}
 	return sightings, err
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/esthread/esthread/source"
 )
@@ -79,7 +80,7 @@ type Part struct {
 	Index string
 	// Partition is set in the stages that read an index.
 	Partition source.Partition
-	// HoldDeletes is the mass-delete guard's reason, if it has tripped.
+	// HoldDeletes is why the part may delete nothing, if a guard has tripped.
 	HoldDeletes string
 }
 
@@ -121,9 +122,13 @@ func (e *Engine) Parts(ctx context.Context, plan *Plan, stage Stage, total Resul
 			add(index.Name, source.Partition{})
 		}
 	}
-	if refusal := plan.massDelete(total); refusal != nil {
-		for i := range parts {
+	refusal := plan.massDelete(total)
+	for i, part := range parts {
+		switch {
+		case refusal != nil:
 			parts[i].HoldDeletes = refusal.Error()
+		case e.mirror() && slices.Contains(total.Misplaced, part.Index):
+			parts[i].HoldDeletes = "it is not deleted while an ingest pipeline sends this index's writes elsewhere, since it may be one of them"
 		}
 	}
 	return parts, nil

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
@@ -21,6 +20,11 @@ func (w *worker) sweepLedger(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		for i, p := range gone {
+			if p.hidden && w.hidIt(p) {
+				gone[i] = p.afresh() // It is compared, and so needs its source.
+			}
+		}
 		return w.settleRecords(ctx, gone)
 	})
 }
@@ -33,9 +37,9 @@ func (w *worker) withoutDocument(ctx context.Context, pairs []*pair) ([]*pair, e
 // sweepThread takes the items that the ledger has no record of.
 func (w *worker) sweepThread(ctx context.Context) error {
 	return w.eachListing(ctx, func(request thread.PageRequest) (string, error) {
-		page, err := w.Reader.List(ctx, request)
+		page, err := w.list(ctx, request)
 		if err != nil {
-			return "", fmt.Errorf("list the thread: %w", err)
+			return "", err
 		}
 		lookups := make([]thread.Lookup, len(page.Items))
 		for i, item := range page.Items {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"unicode/utf8"
 
@@ -30,6 +29,8 @@ type worker struct {
 	markedLinks     map[mapping.Link]bool
 	// given holds the ids that the run is limited to, and is nil if it is not.
 	given map[string]bool
+	// last is set in the plan.
+	last state.Position
 
 	part   Part
 	result Result
@@ -38,25 +39,20 @@ type worker struct {
 }
 
 func (e *Engine) newWorker(ctx context.Context, plan *Plan, name string) (*worker, error) {
-	w := &worker{Engine: e, plan: plan, request: plan.Request, rules: e.rules(plan.Request), store: e.store}
+	w := &worker{Engine: e, plan: plan, request: plan.Request, rules: e.rules(plan.Request), store: e.store, report: func(Progress) {}}
 	if len(w.request.IDs) > 0 {
 		w.given = setOf(w.request.IDs)
 	}
 	if err := w.loadCopyIndices(ctx); err != nil {
 		return nil, err
 	}
-	if w.request.writes() {
-		var err error
-		w.store = e.store.Fenced(plan.Run)
-		w.writer, err = w.store.Writer(ctx, name)
-		return w, err
+	if !w.request.writes() {
+		return w, w.heedMarks(ctx)
 	}
-	marks, err := w.store.Marks(ctx)
-	w.markedDocuments, w.markedLinks = map[mapping.Locator]bool{}, map[mapping.Link]bool{}
-	for _, mark := range marks {
-		maps.Copy(w.markedDocuments, setOf(mark.Value.Documents))
-		maps.Copy(w.markedLinks, setOf(mark.Value.Links))
-	}
+	var err error
+	w.store = e.store.Fenced(plan.Run)
+	w.store.Unwritten = w.unwritten
+	w.writer, err = w.store.Writer(ctx, name)
 	return w, err
 }
 
@@ -110,7 +106,7 @@ func (w *worker) log(ctx context.Context, entries []verify.Entry) error {
 		entries[i].Operation, entries[i].DryRun = w.request.Operation, w.request.DryRun
 	}
 	if err := w.Log.Write(ctx, entries); err != nil {
-		return fmt.Errorf("write the item log: %w", err)
+		return fmt.Errorf("write the item log: %w", state.FromHost(err))
 	}
 	return nil
 }
@@ -167,8 +163,12 @@ func (w *worker) eachRowPage(ctx context.Context, scan func(context.Context, str
 func (w *worker) eachListing(ctx context.Context, visit func(thread.PageRequest) (string, error)) error {
 	for {
 		next, err := visit(thread.PageRequest{Cursor: w.cursor.Key, Limit: w.BatchSize})
-		if err != nil || next == "" {
+		if err != nil {
 			return err
+		}
+		if next == "" {
+			w.report(w.progress())
+			return nil
 		}
 		if next == w.cursor.Key {
 			return fmt.Errorf("list the thread: it gave the cursor %q twice", next)
@@ -180,6 +180,14 @@ func (w *worker) eachListing(ctx context.Context, visit func(thread.PageRequest)
 			return err
 		}
 	}
+}
+
+func (w *worker) list(ctx context.Context, request thread.PageRequest) (thread.Page, error) {
+	page, err := w.Reader.List(ctx, request)
+	if err != nil {
+		return page, fmt.Errorf("list the thread: %w", state.FromHost(err))
+	}
+	return page, nil
 }
 
 // checkCursor refuses what would come back from the ledger's JSON as another cursor.
@@ -215,7 +223,7 @@ func answered(call string, asked, answers int, err error) error {
 		err = fmt.Errorf("it gave %d answers for %d", answers, asked)
 	}
 	if err != nil {
-		return fmt.Errorf("%s in the thread: %w", call, err)
+		return fmt.Errorf("%s in the thread: %w", call, state.FromHost(err))
 	}
 	return nil
 }

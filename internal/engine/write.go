@@ -35,11 +35,14 @@ func (w *worker) writeDocuments(ctx context.Context, pairs []*pair) error {
 	pairs = only(pairs, func(p *pair) bool { return p.decision.Action.WritesDocument() })
 	writes := make([]cluster.Write, len(pairs))
 	for i, p := range pairs {
-		writes[i] = cluster.Write{Index: p.index, ID: p.locator().ID, Before: p.document(), Formerly: p.row.Place, Source: p.newSource}
+		writes[i] = cluster.Write{Index: p.index, ID: p.locator().ID, Before: p.document(), Formerly: p.row.Place, Routing: p.routing, Source: p.newSource}
 	}
 	written, err := w.cluster.Write(ctx, writes)
 	for i, result := range written {
 		pairs[i].fate, pairs[i].stored, pairs[i].err = result.Fate, result.Document, failureOf(result)
+		if errors.Is(result.Err, cluster.ErrMisplaced) {
+			w.result.Misplaced = withMessages(w.result.Misplaced, pairs[i].index.Name)
+		}
 	}
 	return err
 }
@@ -75,16 +78,17 @@ func (w *worker) writeItems(ctx context.Context, pairs []*pair) error {
 			p.applied(results[i].Item)
 		case outage == nil && results[i].Outcome == thread.Rejected:
 			p.fate, p.err = cluster.Refused, fmt.Errorf("the thread rejected the item: %s", results[i].Reason)
-		default:
+		case outage == nil:
 			// A stale change may have lost to an earlier send of itself.
-			p.fate, p.err = cluster.Lost, outage
-			doubtful = append(doubtful, p)
+			p.fate, doubtful = cluster.Raced, append(doubtful, p)
+		default:
+			p.fate, p.err, doubtful = cluster.Lost, outage, append(doubtful, p)
 		}
 	}
 	if err := w.readBackItems(ctx, doubtful); err != nil && outage == nil {
 		return err
 	}
-	if slices.ContainsFunc(doubtful, func(p *pair) bool { return p.fate == cluster.Lost }) {
+	if slices.ContainsFunc(doubtful, func(p *pair) bool { return p.fate != cluster.Applied }) {
 		return outage
 	}
 	return nil
@@ -104,6 +108,8 @@ func (w *worker) readBackItems(ctx context.Context, pairs []*pair) error {
 		deleted := p.decision.Action == decide.DeleteItem && now.Status == thread.Deleted
 		if deleted || p.newItem != nil && now.Status == thread.Found && p.alteredIn(now.Item) == "" && slices.Equal(now.Item.Shapes, p.newItem.Shapes) {
 			p.applied(now.Item)
+		} else if p.fate == cluster.Lost && now.Item.Version != "" && now.Item.Version == p.lookup.Item.Version {
+			p.fate = cluster.Refused
 		}
 	}
 	return nil

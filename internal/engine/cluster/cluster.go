@@ -18,6 +18,7 @@ import (
 	"github.com/esthread/esthread/internal/catalog"
 	"github.com/esthread/esthread/internal/retry"
 	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"
 )
@@ -99,12 +100,26 @@ func (c *Cluster) resolve(ctx context.Context, index *Index) error {
 }
 
 // Expand gives the names that a pattern stands for: concrete indices, and data streams. An index that
-// it reaches only through a filtered alias is returned apart.
-func (c *Cluster) Expand(ctx context.Context, pattern string) (names, filtered []string, err error) {
+// it reaches only through a filtered alias is returned apart. What the list excludes is left out.
+func (c *Cluster) Expand(ctx context.Context, pattern string, listed mapping.Indices) (names, filtered []string, err error) {
 	target, err := catalog.Resolve(ctx, c.client, pattern)
+	if errors.Is(err, eserr.ErrIndexClosed) {
+		// For a user who may only search, the server has to leave it out. It refuses to exclude a missing name.
+		for _, binding := range listed {
+			if binding.IsExclusion() {
+				pattern += "," + binding.Index
+			}
+		}
+		if narrowed, refusal := catalog.Resolve(ctx, c.client, pattern); refusal == nil {
+			target, err = narrowed, nil
+		}
+	}
 	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
 		return nil, nil, err
 	}
+	target.Indices = slices.DeleteFunc(target.Indices, func(index catalog.Index) bool {
+		return listed.Excludes(cmp.Or(index.DataStream, index.Name))
+	})
 	for _, index := range target.Indices {
 		switch {
 		case index.DataStream != "":
@@ -137,23 +152,34 @@ func (c *Cluster) Create(ctx context.Context, index *Index, body json.RawMessage
 // Refresh makes an index's writes searchable, if the user may. Without that right, the server's own
 // timer does it.
 func (c *Cluster) Refresh(ctx context.Context, name string) error {
+	_, err := c.refresh(ctx, name)
+	return err
+}
+
+func (c *Cluster) refresh(ctx context.Context, name string) (done bool, err error) {
 	type reply struct {
 		Shards *wire.Shards `json:"_shards"`
 	}
 	operation := fmt.Sprintf("refresh %q", name)
-	_, err := wire.CallChecked(ctx, c.client, operation, func() esapi.Request {
+	refreshed, err := wire.CallChecked(ctx, c.client, operation, func() esapi.Request {
 		return esapi.IndicesRefreshRequest{Index: wire.Names(name)}
 	}, func(r reply) error { return wire.Expect(operation, "tally of shards", r.Shards != nil) })
 	if errors.Is(err, eserr.ErrForbidden) || errors.Is(err, eserr.ErrIndexNotFound) {
-		return nil
+		return false, nil
 	}
-	return err
+	return err == nil && len(refreshed.Shards.Failures) == 0, err
 }
 
-// RefreshWritten refreshes every index that was written to since the last call.
+// RefreshWritten refreshes every index that was written to since the last call, and fails if one is no
+// longer the index that was meant: the server makes a missing one for any write.
 func (c *Cluster) RefreshWritten(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(c.written)) {
 		if err := c.Refresh(ctx, name); err != nil {
+			return err
+		}
+		if err := c.Confirm(ctx, c.indices[name]); errors.Is(err, eserr.ErrIndexChanged) {
+			return fmt.Errorf("%w; if a write has made it again with a guessed mapping, delete or replace it, and run a hard refresh", err)
+		} else if err != nil {
 			return err
 		}
 		delete(c.written, name)

@@ -12,7 +12,10 @@ import (
 	"github.com/esthread/esthread/source"
 )
 
-const mostRefsInARequest = 5000
+const (
+	mostRefsInARequest = 5000
+	mostIndicesToProbe = 4
+)
 
 // Query asks for the documents of one identity.
 type Query struct {
@@ -30,6 +33,11 @@ type Found struct {
 	Hidden bool
 	// Err is this document's own failure.
 	Err error
+}
+
+// Is reports whether there is just this version of the document.
+func (f Found) Is(place state.Place, token state.Token) bool {
+	return len(f.Documents) == 1 && f.Documents[0].Place == place && f.Documents[0].Token == token
 }
 
 // Detail says how much of a document to fetch.
@@ -50,6 +58,8 @@ type finder struct {
 	answered []bool
 	tried    map[probe]bool
 	probes   []probe
+	// searched says of an alias of many indices whether it was refreshed, so that a search stands for a get in each.
+	searched map[*Index]bool
 }
 
 type probe struct {
@@ -62,7 +72,7 @@ type probe struct {
 func (c *Cluster) Find(ctx context.Context, queries []Query, detail Detail) ([]Found, error) {
 	f := finder{
 		Cluster: c, queries: queries, detail: detail,
-		found: make([]Found, len(queries)), answered: make([]bool, len(queries)), tried: map[probe]bool{},
+		found: make([]Found, len(queries)), answered: make([]bool, len(queries)), tried: map[probe]bool{}, searched: map[*Index]bool{},
 	}
 	for _, step := range []func(context.Context) error{f.getAtHints, f.getEverywhere, f.searchByID} {
 		if err := step(ctx); err != nil {
@@ -98,6 +108,15 @@ func (f *finder) getEverywhere(ctx context.Context) error {
 			continue
 		}
 		target := query.Index.target
+		if _, tried := f.searched[query.Index]; !tried && len(target.Indices) > mostIndicesToProbe && !query.Index.Partial() {
+			var err error
+			if f.searched[query.Index], err = f.refresh(ctx, query.Index.Name); err != nil {
+				return err
+			}
+		}
+		if f.searched[query.Index] {
+			continue
+		}
 		for _, concrete := range target.Indices {
 			f.try(i, concrete.Name, "")
 			for _, hint := range query.Hints {
@@ -155,7 +174,7 @@ func (f *finder) take(query int, result hits.Result) error {
 func (f *finder) searchByID(ctx context.Context) error {
 	byIndex := map[*Index]map[string][]int{}
 	for i, query := range f.queries {
-		elsewhere := f.absent(i) && !query.Index.Missing() && (!f.answered[i] || query.Index.sharded())
+		elsewhere := f.absent(i) && !query.Index.Missing() && (!f.answered[i] || query.Index.Sharded() || f.searched[query.Index])
 		if !elsewhere && !query.Index.Partial() {
 			continue
 		}
@@ -172,15 +191,6 @@ func (f *finder) searchByID(ctx context.Context) error {
 		}
 	}
 	return f.get(ctx)
-}
-
-func (x *Index) sharded() bool {
-	for _, index := range x.target.Indices {
-		if index.Shards != 1 {
-			return true
-		}
-	}
-	return false
 }
 
 func (f *finder) searchIndex(ctx context.Context, index *Index, byID map[string][]int) error {

@@ -39,12 +39,14 @@ func (x *Index) set(target catalog.Target) {
 	for _, concrete := range target.Indices {
 		x.generations[concrete.Name] = 0
 		if concrete.UUID != "" {
-			generation := digest.Bytes([]byte(concrete.UUID + " " + concrete.HistoryUUID))
+			generation := generationOf(concrete.UUID, concrete.HistoryUUID)
 			x.generations[concrete.Name] = generation
 			x.writesKeys[concrete.Name] = digest.Bytes(fmt.Appendf(nil, "%d %s", generation, x.Name))
 		}
 	}
 }
+
+func generationOf(uuid, history string) digest.Sum { return digest.Bytes([]byte(uuid + " " + history)) }
 
 // Missing reports whether nothing has this name.
 func (x *Index) Missing() bool { return len(x.target.Indices) == 0 }
@@ -109,6 +111,28 @@ func (x *Index) document(concrete, routing string, seqNo, term int64, source jso
 		document.Token = state.Token{SeqNo: seqNo, Term: term}
 	}
 	return document
+}
+
+// IsAlias reports whether the name is an alias.
+func (x *Index) IsAlias() bool { return x.target.Kind == catalog.KindAlias }
+
+// Sharded reports whether a document's routing can matter.
+func (x *Index) Sharded() bool {
+	return slices.ContainsFunc(x.target.Indices, func(index catalog.Index) bool { return index.Shards != 1 })
+}
+
+// JoinField names the field that makes a document another's child, if there is one.
+func (x *Index) JoinField() string {
+	for _, index := range x.target.Indices {
+		if index.JoinField != "" {
+			return index.JoinField
+		}
+	}
+	return ""
+}
+
+func (x *Index) piped() bool {
+	return slices.ContainsFunc(x.target.Indices, func(index catalog.Index) bool { return index.Pipeline })
 }
 
 // Rewrites reports whether what is read back can differ from what was written.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/sink"
 )
 
@@ -20,6 +22,8 @@ type Write struct {
 	Before *Document
 	// Formerly is where a document that is created again used to be.
 	Formerly state.Place
+	// Routing is that of a new document. Empty means the former one.
+	Routing string
 	// Source is nil to delete.
 	Source json.RawMessage
 }
@@ -35,7 +39,12 @@ const (
 	Lost
 	// Refused means that nothing was written.
 	Refused
+	// Raced means that it was plainly refused, because someone else had written first.
+	Raced
 )
+
+// Open reports whether the record has to be decided again.
+func (f Fate) Open() bool { return f == Lost || f == Raced }
 
 // Written answers a write.
 type Written struct {
@@ -60,37 +69,66 @@ func (c *Cluster) send(ctx context.Context, writes []Write) ([]Written, error) {
 		doubtful []int
 		queries  []Query
 		outage   = make([]error, len(writes))
+		results  = c.sink.Write(ctx, items...)
 	)
-	for i, result := range c.sink.Write(ctx, items...) {
-		write, conflict := writes[i], errors.Is(result.Err, eserr.ErrConflict)
-		switch {
-		case result.Err == nil:
-			if key, known := write.Index.writesKeys[result.Index]; known && result.PrimaryTerm > 0 {
-				c.Writes[key]++
-			}
-			written[i] = Written{Fate: Applied, Document: write.Index.document(result.Index, items[i].Routing, result.SeqNo, result.PrimaryTerm, write.Source)}
-		case conflict || result.MaybeApplied:
+	for i, result := range results {
+		written[i], outage[i] = c.take(ctx, writes[i], items[i], result)
+		if written[i].Fate.Open() {
 			// A conflict may be with an earlier send of this very write.
-			written[i] = Written{Fate: Lost, Err: result.Err}
 			doubtful = append(doubtful, i)
-			queries = append(queries, Query{Index: write.Index, ID: write.ID, Hints: []state.Place{{Index: result.Index, Routing: items[i].Routing}}})
-		default:
-			written[i] = Written{Fate: Refused, Err: result.Err}
-		}
-		if result.Err != nil && !result.BadItem {
-			outage[i] = result.Err
+			queries = append(queries, Query{Index: writes[i].Index, ID: writes[i].ID, Hints: []state.Place{{Index: result.Index, Routing: items[i].Routing}}})
 		}
 	}
+	c.takeBack(ctx, items, results, written)
 	found, err := c.Find(ctx, queries, WithSource)
 	for n, now := range found {
-		if i := doubtful[n]; writes[i].heldBy(now) {
+		switch i, before := doubtful[n], writes[doubtful[n]].Before; {
+		case writes[i].heldBy(now):
 			written[i], outage[i] = Written{Fate: Applied}, nil
 			if writes[i].Source != nil {
 				written[i].Document = now.Documents[0]
 			}
+		case before == nil || !now.Is(before.Place, before.Token):
+		case !errors.Is(written[i].Err, eserr.ErrConflict):
+			written[i].Fate = Refused
+		case writes[i].Index.piped():
+			written[i] = Written{Fate: Refused, Err: fmt.Errorf("%w: to another routing", ErrMisplaced)}
 		}
 	}
+	if err == nil {
+		err = c.locate(ctx, writes, written)
+	}
 	return written, cmp.Or(cmp.Or(outage...), err)
+}
+
+// take gives a write the fate that the reply shows. Its error is one that ends the run.
+func (c *Cluster) take(ctx context.Context, write Write, item sink.Item, result sink.Result) (Written, error) {
+	conflict := errors.Is(result.Err, eserr.ErrConflict)
+	if result.Err == nil || conflict {
+		if inPlace, err := c.inPlace(ctx, write, item, result); err != nil {
+			return Written{Fate: Lost, Err: err}, err
+		} else if !inPlace {
+			return Written{Fate: Refused, Err: misplaced(result)}, nil
+		}
+	}
+	written := Written{Fate: Refused, Err: result.Err}
+	switch refusal, refused := errors.AsType[*eserr.ServerError](result.Err); {
+	case result.Err == nil:
+		if key, known := write.Index.writesKeys[result.Index]; known && result.PrimaryTerm > 0 {
+			c.Writes[key]++
+		}
+		return Written{Fate: Applied, Document: write.Index.document(result.Index, item.Routing, result.SeqNo, result.PrimaryTerm, write.Source)}, nil
+	case result.MaybeApplied:
+		written.Fate = Lost
+	case conflict:
+		written.Fate = Raced
+	case refused && refusal.Type == "routing_missing_exception":
+		written.Err = fmt.Errorf("%w: give the item the property %q", result.Err, mapping.RoutingProperty)
+	}
+	if result.BadItem {
+		return written, nil
+	}
+	return written, result.Err
 }
 
 func (w Write) heldBy(now Found) bool {
@@ -102,10 +140,13 @@ func (w Write) heldBy(now Found) bool {
 
 func (w Write) item() sink.Item {
 	if w.Before == nil {
-		item := sink.Item{Action: sink.Create, Index: w.Index.Name, ID: w.ID, Routing: w.Formerly.Routing, Body: w.Source}
+		item := sink.Item{Action: sink.Create, Index: w.Index.Name, ID: w.ID, Routing: cmp.Or(w.Routing, w.Formerly.Routing), Body: w.Source}
 		if w.Index.Covers(w.Formerly.Index) {
 			item.Index = w.Formerly.Index
 		}
+		// Or the server would make an index in place of an alias that has just gone. It applies the
+		// condition to the index that a pipeline chooses.
+		item.RequireAlias = item.Index == w.Index.Name && w.Index.IsAlias() && !w.Index.piped()
 		return item
 	}
 	// Through an alias the write could land in a sibling index, so it goes to where the document is.

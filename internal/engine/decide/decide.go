@@ -63,6 +63,11 @@ type Record struct {
 	// DocumentRestMoved and ItemRestMoved say that a side has changed outside the shape. That is never
 	// copied, but it is an edit which a delete would take with it.
 	DocumentRestMoved, ItemRestMoved bool
+	// Rewound holds the sides whose history has broken since the base, and which may so be behind it.
+	Rewound Sides
+	// AsWritten says that nobody has touched the document since the base, so that any way in which it
+	// differs from that is the server's doing.
+	AsWritten bool
 }
 
 // Action is what to do with a record.
@@ -114,6 +119,8 @@ type Decision struct {
 	Verdicts []Verdict
 	// Reason explains a record that is left.
 	Reason string
+	// Restored holds the sides that are no longer rewound once the action has been carried out.
+	Restored Sides
 }
 
 // Decide applies the rules to one record.
@@ -122,6 +129,10 @@ func Decide(rules Rules, record Record) Decision {
 	switch hasItem := record.Item == ItemPresent; {
 	case record.HasDocument && hasItem:
 		decision = rules.bothSides(record)
+	case hasItem && record.Disputed() != 0:
+		decision = rules.lostDocument(record)
+	case record.Disputed() != 0:
+		decision = rules.lostItem(record)
 	case record.HasDocument:
 		decision = rules.documentOnly(record)
 	case hasItem:
@@ -130,6 +141,9 @@ func Decide(rules Rules, record Record) Decision {
 		return Decision{Action: Forget}
 	}
 	switch {
+	case decision.Action == CreateItem || decision.Action == CreateDocument:
+		// It replaces no value, so even under a mark there is none to keep.
+		decision.Restored = record.Rewound
 	case rules.Operation == Mirror:
 		// The thread is the master, so a document's value is never in dispute.
 		decision.flag(func(Verdict) bool { return false })
@@ -140,6 +154,16 @@ func Decide(rules Rules, record Record) Decision {
 		decision.Conflict = true
 	}
 	return decision
+}
+
+// LeavesDocumentAtBase reports whether no edit of the document is left to publish.
+func (d Decision) LeavesDocumentAtBase(record Record) bool {
+	for i, verdict := range d.Verdicts {
+		if property := record.Properties[i]; !verdict.Write && !property.Agreed() && property.DocumentMoved() {
+			return false
+		}
+	}
+	return true
 }
 
 func (d *Decision) flag(conflict func(Verdict) bool) {

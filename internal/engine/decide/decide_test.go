@@ -128,12 +128,13 @@ func TestEveryCell(t *testing.T) {
 	})
 }
 
-func TestUnderAMarkEveryWriteIsAConflict(t *testing.T) {
+func TestUnderAMarkEveryWriteThatReplacesAValueIsAConflict(t *testing.T) {
 	eachCell(t, func(t *testing.T, rules Rules, record Record, want cell) {
 		record.Marked = true
 		got := Decide(rules, record)
 		assert.Equal(t, want.action, got.Action)
-		assert.Equal(t, want.conflict || want.action.Writes() && rules.Operation != Mirror, got.Conflict)
+		creates := want.action == CreateItem || want.action == CreateDocument
+		assert.Equal(t, want.conflict || want.action.Writes() && !creates && rules.Operation != Mirror, got.Conflict)
 		for _, verdict := range got.Verdicts {
 			assert.False(t, verdict.Write && verdict.Conflict != got.Conflict)
 		}

@@ -32,7 +32,7 @@ func (p Property) unpublishedEdit() bool { return !p.Agreed() && p.DocumentMoved
 
 func (r Rules) bothSides(record Record) Decision {
 	held := r.Operation == SoftRefresh && !r.Merge && slices.ContainsFunc(record.Properties, Property.unpublishedEdit)
-	decision := Decision{Action: Agree, Verdicts: make([]Verdict, len(record.Properties))}
+	decision := Decision{Action: Agree, Verdicts: make([]Verdict, len(record.Properties)), Restored: record.Rewound}
 	writes := false
 	for i, property := range record.Properties {
 		if property.Agreed() {
@@ -42,6 +42,11 @@ func (r Rules) bothSides(record Record) Decision {
 			Write:    !held && r.writes(record, property),
 			Conflict: property.DocumentMoved() && property.ItemMoved(),
 		}
+		if disputed := property.disputed(record.Rewound); disputed != 0 {
+			if verdict = (Verdict{Write: r.takesSides(), Conflict: r.takesSides()}); !verdict.Write {
+				decision.Restored &^= disputed
+			}
+		}
 		decision.Verdicts[i] = verdict
 		decision.Action = Leave
 		decision.Conflict = decision.Conflict || verdict.Conflict
@@ -50,9 +55,15 @@ func (r Rules) bothSides(record Record) Decision {
 	switch {
 	case writes && r.Operation == Publish:
 		decision.Action = WriteItem
+	case writes && record.inVain() && r.Operation == Mirror:
+		return Decision{Action: Agree}
+	case writes && record.inVain():
+		return leave("the server changed the document as it was written; a publish takes that")
 	case writes:
 		decision.Action = WriteDocument
 	case decision.Action == Agree:
+	case decision.Restored != record.Rewound:
+		decision.Reason = mayBeOlder
 	case r.Operation != Publish:
 		decision.Reason = "the document has values that are not published"
 	case decision.Conflict:
@@ -61,6 +72,11 @@ func (r Rules) bothSides(record Record) Decision {
 		decision.Reason = "the item has changed; a refresh takes it"
 	}
 	return decision
+}
+
+// inVain reports whether the document is what the server made of these very values.
+func (r Record) inVain() bool {
+	return r.AsWritten && r.Rewound == 0 && !slices.ContainsFunc(r.Properties, Property.ItemMoved)
 }
 
 func (r Rules) writes(record Record, property Property) bool {

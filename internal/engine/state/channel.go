@@ -30,6 +30,13 @@ type Checkpoint struct {
 	Indices map[string]source.Checkpoint `json:"indices"`
 	// Run is the run that saved the checkpoint. All that it wrote to the thread is in the ledger.
 	Run string `json:"run"`
+	// Reached is the feed's position when that run ended, if it recorded anything. See [Witness].
+	Reached string `json:"reached,omitzero"`
+	// Behind says that the run wrote to an index past its mark here.
+	Behind bool `json:"behind,omitzero"`
+	// Unfinished says that nothing is known to have been read. Indices then only tells later runs whether
+	// a history has broken since.
+	Unfinished bool `json:"unfinished,omitzero"`
 }
 
 // Checkpoint returns the checkpoint that publish and refresh share.

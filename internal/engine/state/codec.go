@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/engine/decide"
 )
 
 // A record is binary because there is one for each document. Its first byte after the version holds
@@ -17,6 +18,10 @@ const (
 	flagDoomed
 	flagRests
 )
+
+// rewoundKey stores the rewound sides among a base's properties. A release that does not know it sees a
+// property that both sides have removed, and so deletes neither side without a conflict.
+const rewoundKey digest.Sum = 0
 
 func encodeRecord(r Record) []byte {
 	size := 160
@@ -41,8 +46,12 @@ func encodeRecord(r Record) []byte {
 		data = appendPlace(data, twin)
 	}
 	if r.Base != nil {
-		data = binary.AppendUvarint(appendSum(data, r.Base.Declaration), uint64(len(r.Base.Properties)))
-		for _, agreed := range r.Base.Properties {
+		properties := r.Base.Properties
+		if r.Base.Rewound != 0 {
+			properties = append([]Agreed{{Key: rewoundKey, Value: digest.Sum(r.Base.Rewound)}}, properties...)
+		}
+		data = binary.AppendUvarint(appendSum(data, r.Base.Declaration), uint64(len(properties)))
+		for _, agreed := range properties {
 			data = appendSum(appendSum(data, agreed.Key), agreed.Value)
 		}
 	}
@@ -91,6 +100,9 @@ func decodeRecord(data []byte) (Record, error) {
 		r.Base.Properties = make([]Agreed, in.count(16))
 		for i := range r.Base.Properties {
 			r.Base.Properties[i] = Agreed{Key: in.sum(), Value: in.sum()}
+		}
+		if properties := r.Base.Properties; len(properties) > 0 && properties[0].Key == rewoundKey {
+			r.Base.Rewound, r.Base.Properties = decide.Sides(properties[0].Value), properties[1:]
 		}
 		if flags&flagRests != 0 {
 			r.Base.DocumentRest, r.Base.ItemRest = in.sum(), in.sum()

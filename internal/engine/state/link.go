@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -17,6 +18,8 @@ type LinkRecord struct {
 	Marked   bool     `json:"marked,omitzero"`
 	Doomed   bool     `json:"doomed,omitzero"`
 	Run      string   `json:"run,omitzero"`
+	// Rewound is as in [Base].
+	Rewound decide.Sides `json:"rewound,omitzero"`
 }
 
 // LinkRow is a link's record as it was last read or committed. If it does not exist, only its link is set.

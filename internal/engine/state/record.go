@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -61,6 +62,8 @@ type Base struct {
 	Properties []Agreed
 	// DocumentRest and ItemRest are digests of what each side then held outside the shape, or zero.
 	DocumentRest, ItemRest digest.Sum
+	// Rewound holds the sides whose history has broken since.
+	Rewound decide.Sides
 }
 
 // Record is all that the channel knows of one document's identity.
@@ -80,7 +83,8 @@ type Record struct {
 	// Twins are further places where the same identity was seen.
 	Twins []Place
 	Base  *Base
-	// DocumentToken and ItemToken are held only while both sides equal the base.
+	// ItemToken is held only while both sides equal the base, and DocumentToken while the document does,
+	// or is what the server made of the channel's own write.
 	DocumentToken Token
 	ItemToken     string
 	Marked        bool
@@ -109,6 +113,15 @@ func (r Record) Sight(place Place) Record {
 		r.Twins = append(slices.Clone(r.Twins), place)
 	}
 	r.Standing, r.DocumentToken = Unsettled, Token{}
+	return r
+}
+
+// Rewind sets the sides on which the record's base, if it has one, is in doubt.
+func (r Record) Rewind(sides decide.Sides) Record {
+	if r.Base != nil && r.Base.Rewound != sides {
+		r.Base = new(*r.Base)
+		r.Base.Rewound = sides
+	}
 	return r
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/mapping"
 )
 
 // formatVersion is the first byte of every value.
@@ -21,6 +22,7 @@ const formatVersion = 1
 
 // The kinds of key, which follow the channel's prefix.
 const (
+	keyAliases        = "aliases"
 	keyChannel        = "channel"
 	keyCheckpoint     = "checkpoint"
 	keyFence          = "fence"
@@ -34,6 +36,7 @@ const (
 	keysRecord        = "r/"
 	keysUnsettled     = "u/"
 	keysUnsettledLink = "v/"
+	keysWitness       = "w/"
 )
 
 // afterAll sorts after every character that a key part can begin with.
@@ -60,6 +63,8 @@ type Store struct {
 	ledger thread.Ledger
 	prefix string
 	fence  []byte
+	// Unwritten, unless nil, gives the documents of a surviving mark whose write is known not to have landed.
+	Unwritten func(context.Context, Mark) (map[mapping.Locator]bool, error)
 }
 
 // New returns the store of a channel.
@@ -83,7 +88,7 @@ func (s *Store) load(ctx context.Context, keys []string) ([][]byte, error) {
 		err = fmt.Errorf("it gave %d values for %d keys", len(values), len(keys))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the ledger: %w", err)
+		return nil, fmt.Errorf("read the ledger: %w", FromHost(err))
 	}
 	return values, nil
 }
@@ -98,7 +103,7 @@ func (s *Store) scan(ctx context.Context, kind string, page Page) ([]thread.Entr
 	first := s.prefix + kind
 	entries, err := s.ledger.Scan(ctx, thread.Range{After: max(first, page.After), Before: first + afterAll, Limit: page.Limit})
 	if err != nil {
-		return nil, fmt.Errorf("scan the ledger: %w", err)
+		return nil, fmt.Errorf("scan the ledger: %w", FromHost(err))
 	}
 	return entries, nil
 }
@@ -168,7 +173,7 @@ func (s *Store) compareAndSwap(ctx context.Context, swaps []thread.Swap) error {
 	}
 	swapped, err := s.ledger.CompareAndSwap(ctx, swaps)
 	if err != nil {
-		return fmt.Errorf("write the ledger: %w", err)
+		return fmt.Errorf("write the ledger: %w", FromHost(err))
 	}
 	if swapped {
 		return nil

@@ -56,6 +56,17 @@ func (t Tallies) count(record Record, sign int64) {
 	}
 }
 
+// ByIndex gives the counts of one kind.
+func (t Tallies) ByIndex(kind TallyKind) map[string]int64 {
+	counts := map[string]int64{}
+	for tally, count := range t {
+		if tally.Kind == kind {
+			counts[tally.Index] += count
+		}
+	}
+	return counts
+}
+
 func (t Tallies) add(other Tallies) {
 	for tally, count := range other {
 		t[tally] += count

@@ -11,14 +11,27 @@ import (
 type Mark struct {
 	Documents []mapping.Locator `json:"documents,omitzero"`
 	Links     []mapping.Link    `json:"links,omitzero"`
+	// Targets has an entry for each of the documents whose write replaces a known version.
+	Targets []Target `json:"targets,omitzero"`
+}
+
+// Target is the version of an item, or else of a document, that a write is conditional on.
+type Target struct {
+	// Document is a position in the mark.
+	Document  int    `json:"document"`
+	ItemID    string `json:"item,omitzero"`
+	ItemToken string `json:"version,omitzero"`
+	Place     Place  `json:"place,omitzero"`
+	Token     Token  `json:"token,omitzero"`
 }
 
 // Writer commits the records of one part of a run, and keeps their tallies true.
 type Writer struct {
 	store   *Store
 	tallies *Cell[Tallies]
-	// Mark is the part's mark.
-	Mark *Cell[Mark]
+	// Mark is the part's mark, and Witness its witness.
+	Mark    *Cell[Mark]
+	Witness *Witness
 }
 
 // Writer returns the writer of a part, after taking in any mark that the part left before.
@@ -26,6 +39,9 @@ func (s *Store) Writer(ctx context.Context, part string) (*Writer, error) {
 	w := &Writer{store: s}
 	var err error
 	if w.tallies, err = loadCell[Tallies](ctx, s, keysTally+"part/"+keyPart(part)); err != nil {
+		return nil, err
+	}
+	if w.Witness, err = loadCell[string](ctx, s, keysWitness+keyPart(part)); err != nil {
 		return nil, err
 	}
 	if w.Mark, err = loadCell[Mark](ctx, s, keysMark+keyPart(part)); err != nil || !w.Mark.Exists() {
@@ -59,10 +75,16 @@ func (w *Writer) TakeIn(ctx context.Context, mark *Cell[Mark]) error {
 	if err != nil {
 		return err
 	}
+	var unwritten map[mapping.Locator]bool
+	if w.store.Unwritten != nil {
+		if unwritten, err = w.store.Unwritten(ctx, mark.Value); err != nil {
+			return err
+		}
+	}
 	tx := w.store.Begin()
 	for _, row := range rows {
 		record := row.Record
-		if record.Marked, record.Standing = true, Unsettled; !record.Doomed {
+		if record.Marked, record.Standing = record.Marked || !unwritten[row.Locator], Unsettled; !record.Doomed {
 			record.Run = ""
 		}
 		row.Set(tx, record)

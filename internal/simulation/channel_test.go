@@ -46,6 +46,8 @@ type channel struct {
 	mirror    bool
 	relations string
 	control   string
+	// filtered is the alias that has a filter, if any.
+	filtered string
 	// shapes is by index. Only a listed index has native documents.
 	shapes map[string]shape
 	listed map[string]bool

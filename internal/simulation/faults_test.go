@@ -107,7 +107,7 @@ func (g *gate) pass(classes []string, what string, call func()) error {
 		return nil
 	}
 	g.world.oracle.tally[kind]++
-	g.account.disturbed = true
+	g.account.disturbed, g.account.unanswered = true, g.account.unanswered || kind != race
 	// The library retries the server's calls, and not the host's.
 	g.account.excused = g.account.excused || kind == crash || kind == pause || kind != race && !slices.Contains(classes, "server")
 	return g.strike(kind, call)
@@ -253,6 +253,7 @@ func (g *gate) Get(ctx context.Context, ids []string) ([]thread.Lookup, error) {
 
 func (g *gate) Changes(ctx context.Context, request thread.ChangesRequest) (thread.ChangePage, error) {
 	page, err := through(ctx, g, readsHost, g.describe("changes", request), func(ctx context.Context) (thread.ChangePage, error) { return g.view.Changes(ctx, request) })
+	page.Trimmed = page.Expired && g.world.oracle == nil // A fork's thread has lost nothing but its feed.
 	for i := range page.Items {
 		if g.world.setup.has("versionless") {
 			page.Items[i].Version = ""

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/esthread/esthread/internal/simulation/memserver"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -18,6 +19,10 @@ func (g *generator) value(property string) string {
 	switch {
 	case property == "z":
 		return fmt.Sprint(int64(1)<<62 + int64(g.serial))
+	case property == "x" && g.world.setup.has("filtered") && g.chance(25):
+		return hidden
+	case g.world.setup.has("piped") && g.chance(20):
+		return memserver.Astray
 	case g.chance(8):
 		return pick(g, "null", `""`)
 	case property == "y" && g.chance(4):
@@ -198,4 +203,32 @@ func (g *generator) indexStep() string {
 		return "recreate " + r.at.Index + " empty"
 	}
 	return "recreate " + r.at.Index + g.maybe(70, g.assignment(r.shape.fields))
+}
+
+// historyStep often sets the scene too: a snapshot, and then a change that is synced and will be lost.
+func (g *generator) historyStep() string {
+	r, found := g.document()
+	if !found {
+		return "snapshot @a-ship"
+	}
+	c, index := g.channelOf(r.at), r.at.Index
+	verb := "swap "
+	if !g.portable {
+		verb = pick(g, "swap ", "rollback ", "rollback ", "restart ")
+	}
+	if g.chance(40) {
+		return verb + index
+	}
+	born := fmt.Sprintf("born %s %s", map[string]string{"a": "i4", "b": "i1", "m": "i2"}[c.name], r.shape.name)
+	g.planned = pick(g,
+		[]string{fmt.Sprintf("item %s %s", r.itemID, g.assignment(nil)), g.runOf(c, hardRefresh)},
+		[]string{fmt.Sprintf("doc %s %s", r.at, g.assignment(r.shape.fields)), g.runOf(c, publish)},
+		[]string{born, g.runOf(c, softRefresh)},
+	)
+	g.planned = append(g.planned, verb+index)
+	for range g.IntN(3) {
+		g.planned = append(g.planned, fmt.Sprintf("doc %s/%s %s", index, pick(g, "d0", "d1", "d2"), g.assignment(r.shape.fields)))
+	}
+	g.planned = append(g.planned, g.faulty(g.runOf(c, publish)))
+	return "snapshot " + index
 }

@@ -23,6 +23,10 @@ type generator struct {
 	onLinks  bool
 	lastVerb string
 	serial   int
+	// planned holds the steps that come next, whatever happens.
+	planned []string
+	// portable leaves out what only the server in memory can do. breaking makes broken histories common.
+	portable, breaking bool
 }
 
 type stepMaker struct {
@@ -43,6 +47,7 @@ func newGenerator(seed uint64, faultKinds []string) *generator {
 		g.weights = append(g.weights, maker.weight*g.IntN(3))
 	}
 	g.weights[0]++
+	g.breaking = g.chance(25)
 	g.faultiness = pick(g, 0, 25, 50, 70)
 	return g
 }
@@ -64,8 +69,12 @@ func (g *generator) maybe(percent int, word string) string {
 }
 
 func (g *generator) setup() string {
+	indices := pick(g, "", "", "", "", " aliased", " aliased", " filtered")
+	if !g.portable {
+		indices += g.maybe(15, "piped")
+	}
 	return fmt.Sprintf("setup batch=%d shards=%d", pick(g, 1, 2, 3, 100), pick(g, 1, 1, 2, 3)) + g.maybe(50, "shared") +
-		g.maybe(15, "blank") + g.maybe(15, "trailing") + g.maybe(10, "feedless") + g.maybe(15, "versionless") + g.maybe(20, "second") + g.maybe(20, "thorough")
+		g.maybe(15, "blank") + g.maybe(15, "trailing") + g.maybe(10, "feedless") + g.maybe(15, "versionless") + g.maybe(20, "second") + g.maybe(20, "thorough") + indices
 }
 
 // opening gives the channels something to share.
@@ -78,7 +87,7 @@ func (g *generator) opening() []string {
 		steps = append(steps, fmt.Sprintf("subscribe %s %s", pick(g, "a", "b", "b", "b", "m"), g.shape()))
 	}
 	if g.chance(2) {
-		return append(steps, "fill @a-ship y="+g.value("y"), "publish a", g.faulty("refresh m"), "recreate @a-ship empty")
+		return append(steps, "fill @a-ship y="+g.value("y"), "publish a", g.faulty("refresh m"), pick(g, "empty @a-ship", "empty @a-ship", "recreate @a-ship empty"))
 	}
 	if g.chance(75) {
 		steps = append(steps, "publish a", "refresh a", "refresh b")
@@ -125,6 +134,8 @@ func (g *generator) anyStep() string {
 		return "lose-ledger " + g.channel().name
 	case roll < 5:
 		return g.indexStep()
+	case roll > 75 && g.breaking:
+		return g.historyStep()
 	case roll < 6:
 		return "settle"
 	case roll < 12 && g.world.setup.has("second"):
@@ -177,7 +188,7 @@ func (g *generator) runOf(c *channel, kind string) string {
 	case softRefresh:
 		step += g.maybe(30, "merge")
 	case reset:
-		step += g.maybe(40, "all")
+		step += g.maybe(40, "all") + g.maybe(60, "orphans")
 	}
 	return step + g.maybe(4, "dry") + g.maybe(10, "full") + g.maybe(20, "allow") + g.maybe(6, "only="+cmp.Or(g.itemID(), "i0"))
 }

@@ -82,17 +82,19 @@ func (h history) replay(t *testing.T) result {
 }
 
 func generate(t *testing.T, seed uint64, faultKinds []string) result {
-	g := newGenerator(seed, faultKinds)
-	var opening []string
+	return newGenerator(seed, faultKinds).generate(t)
+}
+
+func (g *generator) generate(t *testing.T) result {
 	left := 8 + g.IntN(25)
 	return simulated(t, func() result {
 		return play("@", g.setup(), nil, func(w *world) (step string) {
 			if g.world == nil {
 				g.world = w
-				opening = g.opening()
+				g.planned = g.opening()
 			}
-			if len(opening) > 0 {
-				step, opening = opening[0], opening[1:]
+			if len(g.planned) > 0 {
+				step, g.planned = g.planned[0], g.planned[1:]
 			} else if left--; left > 0 {
 				step = g.next()
 			} else if left == 0 {
@@ -139,7 +141,7 @@ func simplifications(step string) (simpler []string) {
 	for i := 1; i < len(parts); i++ {
 		simpler = append(simpler, strings.Join(slices.Delete(slices.Clone(parts), i, i+1), " | "))
 	}
-	flags := words{"shared", "blank", "trailing", "feedless", "versionless", "second", "thorough", "overwrite", "merge", "all", "dry", "full", "allow", "one"}
+	flags := words{"shared", "blank", "trailing", "feedless", "versionless", "second", "thorough", "aliased", "filtered", "piped", "orphans", "overwrite", "merge", "all", "dry", "full", "allow", "one"}
 	all := strings.Fields(step)
 	for i, word := range all {
 		if strings.Contains(word, "=") || flags.has(word) {

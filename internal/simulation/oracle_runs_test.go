@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
@@ -16,6 +17,7 @@ func (o *oracle) finished(a *account, after sides) {
 	o.checkError(a, after)
 	o.checkLosses(a)
 	o.checkGuard(a)
+	o.checkAlarms(a, after)
 	o.noteMarks(a, after)
 	switch {
 	case a.kind == verifying:
@@ -27,7 +29,13 @@ func (o *oracle) finished(a *account, after sides) {
 		o.doubt(a.channel, a.before, after)
 	default:
 		o.checkRecords(a, after)
-		o.checkLinks(a, after)
+		if !a.channel.hidesAny(a.before, after) {
+			o.checkLinks(a, after)
+			return
+		}
+		for link := range o.linksOf(a.channel, a.before, after) {
+			o.unsureLinks[channelLink{a.channel.name, link}] = true
+		}
 	}
 }
 
@@ -46,11 +54,21 @@ func (o *oracle) noteMarks(a *account, after sides) {
 
 func (a *account) covers(itemID string) bool { return a.only == "" || a.only == itemID }
 
+// failsFor reports whether the run is partial, and a failure gives this reason.
+func (a *account) failsFor(reason string) bool {
+	return errors.Is(a.err, eserr.ErrPartial) && slices.ContainsFunc(a.report.Failures, func(failure string) bool { return strings.Contains(failure, reason) })
+}
+
 func (o *oracle) checkError(a *account, after sides) {
 	stuck := len(o.stuck(a.channel, a.before))+len(o.stuck(a.channel, after)) > 0
 	switch {
 	case a.err == nil, a.excused:
 	case errors.Is(a.err, eserr.ErrPartial) && stuck:
+	case a.failsFor("an ingest pipeline") && (strays(a.before, after) || len(a.raced) > 0):
+		o.tally["runs with misplaced writes"]++
+	case a.failsFor("can vouch") && !a.orphans && o.forgetful[a.channel.name]:
+	case a.failsFor("no item has the shape") && !a.allowDeletes:
+	case a.kind == verifying && errors.Is(a.err, eserr.ErrInvalid) && (len(a.channel.listed) < len(a.channel.shapes) || a.channel.hidesAny(a.before, after)):
 	case errors.Is(a.err, eserr.ErrMassDelete) && !a.allowDeletes:
 		o.tally["mass deletes held"]++
 		if len(a.deletes) > 0 {
@@ -138,10 +156,10 @@ func (o *oracle) checkRecord(a *account, r record, after sides, siblingMoved boo
 	case was.document != nil && was.item == nil && was.base != nil && a.kind != hardRefresh && a.kind != reset:
 		want.open = want.open || o.hadRest[r.at]
 	}
-	doubted := o.unsure[r.at] || want.open || siblingMoved || a.raced[r.itemID] || a.before.pending(r.at)
+	doubted := o.unsure[r.at] || want.open || siblingMoved || a.raced[r.itemID] || a.before.pending(r.at) || a.outOfSight(r.at)
 	if doubted {
 		_, itemStays := after.items[r.itemID]
-		agreed := document.equal(item) && (item != nil || !itemStays && !a.missing[r.at.Index]) && !after.pending(r.at) && !c.ignores(r.at)
+		agreed := document.equal(item) && (item != nil || !itemStays && !a.missing[r.at.Index]) && !after.pending(r.at) && !c.ignores(r.at) && !a.outOfSight(r.at)
 		o.settle(r, item, agreed && a.err == nil && a.kind != reset && !a.raced[r.itemID] && !siblingMoved)
 		return
 	}
@@ -236,7 +254,7 @@ func (o *oracle) checkLinks(a *account, after sides) {
 func (o *oracle) checkMirror(a *account, after sides) {
 	for _, at := range keysOf(a.channel.places(after)) {
 		r := a.channel.recordAt(at)
-		if document, item := a.channel.pair(after, r); a.err == nil && a.covers(r.itemID) && !a.raced[r.itemID] {
+		if document, item := a.channel.pair(after, r); a.err == nil && a.covers(r.itemID) && !a.raced[r.itemID] && !a.outOfSight(at) {
 			if o.tally["mirrored records"]++; !document.equal(item) {
 				o.fail("mirror", "after a refresh, %s is %v and its item %v", at, document, item)
 			}
@@ -250,7 +268,7 @@ func (o *oracle) checkFindings(a *account) {
 	for _, at := range keysOf(c.places(a.before)) {
 		r := c.recordAt(at)
 		document, item := c.pair(a.before, r)
-		ignored := a.missing[at.Index] || c.ignores(at) || item == nil && !r.native && !c.mirror
+		ignored := a.outOfSight(at) || a.missing[at.Index] || c.ignores(at) || item == nil && !r.native && !c.mirror
 		if a.err != nil || !a.covers(r.itemID) || a.raced[r.itemID] || a.before.pending(at) || ignored {
 			continue
 		}

@@ -13,8 +13,8 @@ const (
 
 // operation is what a run is asked to do.
 type operation struct {
-	kind                                           string
-	overwrite, merge, all, dry, full, allowDeletes bool
+	kind                                                    string
+	overwrite, merge, all, dry, full, allowDeletes, orphans bool
 	// only limits the run to one item.
 	only string
 }

@@ -43,6 +43,7 @@ type oracle struct {
 	// losses must stay in each channel's list of conflicts.
 	losses map[string][]loss
 
+	alarms
 	tally tally
 }
 
@@ -74,7 +75,7 @@ func (t tally) add(other tally) {
 
 func newOracle(channels []*channel) *oracle {
 	return &oracle{
-		channels: channels, bases: map[mapping.Locator]agreement{}, unsure: map[mapping.Locator]bool{},
+		alarms: newAlarms(), channels: channels, bases: map[mapping.Locator]agreement{}, unsure: map[mapping.Locator]bool{},
 		linkBases: map[channelLink][]mapping.Locator{}, unsureLinks: map[channelLink]bool{},
 		held: map[heldValue]bool{}, handled: map[mapping.Locator]bool{},
 		hadRest: map[mapping.Locator]bool{}, itemHadRest: map[mapping.Locator]bool{},
@@ -102,6 +103,11 @@ type account struct {
 	racedLinks map[mapping.Link]bool
 	// disturbed says that a fault struck, and excused that it was one which may fail the run.
 	disturbed, excused bool
+	// unanswered says that a fault struck after which the run may not know what a call did.
+	unanswered, versionless bool
+	// wrote has the records of which the run changed a side, and hidByRun is the oracle's at the start.
+	wrote    []mapping.Locator
+	hidByRun map[mapping.Locator]bool
 	// overtaken says that the run was paused until another could take its lease.
 	overtaken bool
 	// replaced says that an index was dropped or recreated during the run.
@@ -130,6 +136,7 @@ func (o *oracle) changed(by *account, running []*account, before, after sides) {
 	}
 	for _, c := range o.channels {
 		o.remember(c, by == nil, before, after)
+		o.noteAuthors(c, by, running, before, after)
 	}
 	for _, run := range running {
 		if run != by {
@@ -191,7 +198,9 @@ func (a *account) noteRace(before, after sides) {
 }
 
 // lostLedger leaves a channel with no bases and no conflicts.
-func (o *oracle) lostLedger(c *channel) {
+func (o *oracle) lostLedger(c *channel, now sides) {
+	o.blur(c, c.covers, now)
+	o.forgetful[c.name] = true
 	maps.DeleteFunc(o.bases, func(at mapping.Locator, _ agreement) bool { return c.covers(at) })
 	maps.DeleteFunc(o.unsure, func(at mapping.Locator, _ bool) bool { return c.covers(at) })
 	maps.DeleteFunc(o.marked, func(at mapping.Locator, _ bool) bool { return c.covers(at) })
@@ -202,6 +211,7 @@ func (o *oracle) lostLedger(c *channel) {
 
 // reshaped is for an index whose shape has gained or lost a property.
 func (o *oracle) reshaped(c *channel, index string, now sides) {
+	o.blur(c, func(at mapping.Locator) bool { return at.Index == index }, now)
 	for _, at := range slices.Concat(keysOf(o.bases), keysOf(c.places(now))) {
 		if at.Index == index {
 			o.unsure[at] = true

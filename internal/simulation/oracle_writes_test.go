@@ -47,7 +47,7 @@ func (o *oracle) checkDocumentWrite(a *account, at mapping.Locator, before, afte
 	if written == nil {
 		a.deletes[at.Index]++
 	}
-	o.checkMarked(a, r)
+	o.checkMarked(a, r, old == nil)
 	for _, field := range keysOf(old, written) {
 		property := ""
 		for name, its := range r.shape.fields {
@@ -65,8 +65,12 @@ func (o *oracle) checkDocumentWrite(a *account, at mapping.Locator, before, afte
 	}
 }
 
-// checkMarked demands a conflict for a write to a record whose last write was never recorded.
-func (o *oracle) checkMarked(a *account, r record) {
+// checkMarked demands a conflict for a write to a record whose last write was never recorded. A create
+// replaces no value, and needs none.
+func (o *oracle) checkMarked(a *account, r record, creates bool) {
+	if creates {
+		delete(o.marked, r.at)
+	}
 	if a.unrecorded = append(a.unrecorded, r.at); !o.marked[r.at] || a.channel.mirror || a.raced[r.itemID] || a.overtaken {
 		return
 	}
@@ -111,7 +115,8 @@ func (o *oracle) checkItemWrite(a *account, id string, before, after sides) {
 		}
 	}
 	if len(records) == 1 {
-		o.checkMarked(a, records[0])
+		o.checkMarked(a, records[0], old == nil)
+		o.checkHistory(a, records[0])
 	}
 	for _, property := range keysOf(old, written) {
 		carriers := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.shape.fields[property] == "" })

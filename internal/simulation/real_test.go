@@ -18,7 +18,9 @@ func TestTheServerInMemoryActsAsARealOne(t *testing.T) {
 	server := estest.Start(t)
 	for seed := *firstSeed; seed < *firstSeed+*realHistories; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			h, prefix := generate(t, seed, nil).history, server.IndexName(t)+"-"
+			g := newGenerator(seed, nil)
+			g.portable = true
+			h, prefix := g.generate(t).history, server.IndexName(t)+"-"
 			inMemory := simulated(t, func() result { return h.play(prefix, nil) })
 			onServer := h.play(prefix, server)
 			require.Nil(t, inMemory.broken, "%s", h)

@@ -1,10 +1,13 @@
 package simulation
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/thread"
@@ -14,7 +17,10 @@ import (
 // mostRounds is enough for an edit to pass from one channel to the others, and its links after it.
 const mostRounds = 5
 
-const writeCalls = "calls that write"
+const (
+	writeCalls = "calls that write"
+	dataCalls  = "calls that write to a side"
+)
 
 func (w *world) runStep(step words, meanwhile []string) {
 	c := w.channel(step[1])
@@ -23,15 +29,22 @@ func (w *world) runStep(step words, meanwhile []string) {
 	}
 	o := operation{
 		kind: step[0], overwrite: step.has("overwrite"), merge: step.has("merge"), all: step.has("all"),
-		dry: step.has("dry"), full: step.has("full"), allowDeletes: step.has("allow"), only: step.value("only"),
+		dry: step.has("dry"), full: step.has("full"), allowDeletes: step.has("allow"), orphans: step.has("orphans"), only: step.value("only"),
 	}
 	var twin *world
-	if memory, simulated := w.server.(*memserver.Server); simulated && !o.full && !o.dry && o.only == "" && o.kind != verifying && o.kind != reset {
+	if memory, simulated := w.server.(*memserver.Server); simulated && !w.marksAVersion(c) && !o.full && !o.dry && o.only == "" && o.kind != verifying && o.kind != reset {
 		twin = w.fork(memory)
 	}
 	if a := w.run(c, o, parseFaults(step), meanwhile); twin != nil && !a.disturbed && a.report.FullReason == "" {
 		w.compareWithFull(a, twin)
 	}
+}
+
+// marksAVersion reports whether a surviving mark names an item's version, which a fork would not have.
+func (w *world) marksAVersion(c *channel) bool {
+	return slices.ContainsFunc(contents(w.ledgers[c.name]), func(entry thread.Entry) bool {
+		return strings.Contains(entry.Key, "/m/") && bytes.Contains(entry.Value, []byte(`"version"`))
+	})
 }
 
 // compareWithFull repeats a delta run as a full one, on a copy of the world as it was.
@@ -62,6 +75,9 @@ func (a *account) outcome(after sides) []string {
 // run carries out an operation on a channel that is made for it, as a new process would.
 func (w *world) run(c *channel, o operation, faults []fault, meanwhile []string) *account {
 	a := newAccount(c, o, w.now.clone())
+	if a.versionless = w.setup.has("versionless"); w.oracle != nil {
+		a.hidByRun = maps.Clone(w.oracle.hidByRun)
+	}
 	for _, index := range append(keysOf(c.shapes), c.relations) {
 		a.missing[index] = !w.exists(index)
 	}
@@ -88,7 +104,7 @@ func (w *world) run(c *channel, o operation, faults []fault, meanwhile []string)
 	if w.oracle == nil {
 		return a
 	}
-	w.oracle.tally.add(tally{"runs": 1, "calls": g.calls["call"], writeCalls: g.calls["write"]})
+	w.oracle.tally.add(tally{"runs": 1, "calls": g.calls["call"], writeCalls: g.calls["write"], dataCalls: g.calls["data"]})
 	if (o.dry || o.kind == verifying) && !a.overtaken && !reflect.DeepEqual(ledgerBefore, contents(g.ledger)) {
 		w.oracle.fail("rights", "a run that only looks has changed the ledger")
 	}
@@ -131,7 +147,7 @@ func operate(ctx context.Context, channel *adapter.Channel, o operation, log *ga
 	case publish:
 		return channel.Publish(ctx, adapter.PublishOptions{Options: options, Overwrite: o.overwrite, DryRun: o.dry, AllowMassDelete: o.allowDeletes, Full: o.full})
 	case reset:
-		return channel.Reset(ctx, adapter.ResetOptions{Options: options, All: o.all, DryRun: o.dry})
+		return channel.Reset(ctx, adapter.ResetOptions{Options: options, All: o.all, Orphans: o.orphans, DryRun: o.dry})
 	case verifying:
 		return channel.Verify(ctx, adapter.VerifyOptions{Options: options})
 	}
@@ -142,6 +158,7 @@ func operate(ctx context.Context, channel *adapter.Channel, o operation, log *ga
 
 // settle reruns the channels without faults until the sides agree, which verify must confirm.
 func (w *world) settle() {
+	w.clearObstacles()
 	var active []*channel
 	for _, c := range w.channels {
 		for _, at := range w.oracle.stuck(c, w.now) {
@@ -157,7 +174,11 @@ func (w *world) settle() {
 		}
 	}
 	if before := w.now.lines(); w.setup.has("thorough") {
-		w.round(active)
+		w.round(active) // It looks at the last writes, so that the next has no reason for any.
+		requests := w.oracle.tally[dataCalls]
+		if w.round(active); w.oracle.tally[dataCalls] > requests {
+			w.oracle.fail("converges", "the sides agreed, and a further round of runs wrote to them")
+		}
 		if changes := difference("before", before, "after", w.now.lines()); changes != "" {
 			w.oracle.fail("converges", "the sides agreed, and a further round of runs changed them:%s", changes)
 		}
@@ -186,5 +207,5 @@ func (w *world) settlingRun(c *channel, kind string) *account {
 	if w.trace != nil {
 		fmt.Fprintln(w.trace, "settling:", kind, c.name)
 	}
-	return w.run(c, operation{kind: kind, allowDeletes: true}, nil, nil)
+	return w.run(c, operation{kind: kind, allowDeletes: true, orphans: true}, nil, nil)
 }

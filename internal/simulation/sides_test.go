@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/esthread/esthread/internal/simulation/memserver"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -109,7 +110,7 @@ func (s sides) store(at mapping.Locator, source []byte) {
 		_ = json.Unmarshal(source, &entry) // Nor does it claim a document.
 		s.control[at] = entry
 	default:
-		s.documents[at] = parseValues(source)
+		s.documents[at] = parseValues(source).with(memserver.Added, "")
 	}
 }
 

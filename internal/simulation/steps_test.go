@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/esthread/esthread/adapter/threadtest"
+	"github.com/esthread/esthread/internal/simulation/memserver"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -44,7 +44,7 @@ func (w *world) step(line string) {
 		w.settle()
 	case "lose-ledger":
 		w.ledgers[rest[0]] = threadtest.NewLedger()
-		w.oracle.lostLedger(w.channel(rest[0]))
+		w.oracle.lostLedger(w.channel(rest[0]), w.now)
 	case "list", "unlist":
 		if c, index := w.channel("a"), w.prefix+"a-ship2"; w.setup.has("second") {
 			if c.listed[index] = true; verb == "unlist" {
@@ -113,18 +113,16 @@ func (w *world) clusterStep(verb string, rest words) {
 		}
 	case "searchable":
 		w.send(nil, http.MethodPost, "/"+at.Index+"/_refresh", nil)
-	case "drop":
-		w.change(nil, func() { w.drop(at.Index) })
-	case "recreate":
-		w.recreate(at.Index, rest)
+	case "empty":
+		for _, document := range keysOf(w.now.documents) {
+			if document.Index == at.Index {
+				w.remove(document)
+			}
+		}
+	case "drop", "recreate", "snapshot", "swap", "rollback", "restart":
+		w.indexStep(verb, at.Index, rest)
 	default:
 		panic("no such step: " + verb)
-	}
-}
-
-func (w *world) create(index string) {
-	if !w.exists(index) {
-		w.send(nil, http.MethodPut, "/"+index, []byte(`{"settings":`+w.indexSettings()+`}`))
 	}
 }
 
@@ -135,31 +133,19 @@ func (w *world) put(at mapping.Locator, source string) {
 			a.raced[a.channel.recordAt(at).itemID] = true // Even the same content takes a new sequence number.
 		}
 	}
-	w.send(nil, http.MethodPost, "/_bulk", fmt.Appendf(nil, "{\"index\":{\"_index\":%q,\"_id\":%q}}\n%s\n", at.Index, at.ID, source))
+	delete(w.oracle.hidByRun, at)
+	delete(w.oracle.older, at)
+	w.oracle.usedNumber(at, false, w.now)
+	for _, c := range w.channels {
+		w.oracle.blurred[at] = w.oracle.blurred[at] || c.covers(at) && w.oracle.interrupted[c.name]
+	}
+	if w.piped(at.Index) {
+		source = parseValues([]byte(source)).with(memserver.Added, "true").String()
+	}
+	w.send(nil, http.MethodPost, "/_bulk", fmt.Appendf(nil, "{\"index\":{\"_index\":%q,\"_id\":%q,\"pipeline\":\"_none\"}}\n%s\n", at.Index, at.ID, source))
 }
 
 func (w *world) remove(at mapping.Locator) {
+	w.oracle.usedNumber(at, true, w.now)
 	w.send(nil, http.MethodPost, "/_bulk", fmt.Appendf(nil, "{\"delete\":{\"_index\":%q,\"_id\":%q}}\n", at.Index, at.ID))
-}
-
-func (w *world) drop(index string) {
-	w.send(nil, http.MethodDelete, "/"+index, nil)
-	for _, a := range w.running {
-		a.excused, a.replaced = true, true
-	}
-	maps.DeleteFunc(w.now.documents, func(at mapping.Locator, _ values) bool { return at.Index == index })
-	maps.DeleteFunc(w.now.relations, func(at mapping.Locator, _ relationEntry) bool { return at.Index == index })
-}
-
-// recreate loads a new index of the same name with the old documents, each edited, so that old sequence
-// numbers come to stand for other content.
-func (w *world) recreate(index string, edits words) {
-	old := maps.Clone(w.now.documents)
-	w.change(nil, func() { w.drop(index) })
-	w.create(index)
-	for _, at := range keysOf(old) {
-		if at.Index == index && !edits.has("empty") {
-			w.put(at, edited(old[at], edits).String())
-		}
-	}
 }

@@ -57,6 +57,10 @@ type world struct {
 	server   esapi.Transport
 	store    *threadtest.Store
 	ledgers  map[string]*threadtest.Ledger
+	// behind gives each alias's index, of which swaps is the number so far.
+	behind    map[string]string
+	swaps     int
+	snapshots map[string]snapshot
 
 	// now follows every write to the server and the store.
 	now sides
@@ -108,7 +112,17 @@ func newWorld(prefix string, setup words, server esapi.Transport) *world {
 		}
 		w.channels, w.ledgers[name] = append(w.channels, c), threadtest.NewLedger()
 	}
-	w.oracle = newOracle(w.channels)
+	w.oracle, w.behind, w.snapshots = newOracle(w.channels), map[string]string{}, map[string]snapshot{}
+	for _, c := range w.channels {
+		for _, index := range keysOf(c.shapes) {
+			if w.aliased(index) || w.piped(index) {
+				w.create(index)
+			}
+			if w.aliased(index) && setup.has("filtered") {
+				c.filtered = index
+			}
+		}
+	}
 	return w
 }
 
@@ -142,7 +156,7 @@ func (w *world) config(c *channel) adapter.Config {
 // can lean on no token of the thread's.
 func (w *world) fork(memory *memserver.Server) *world {
 	ctx := context.Background()
-	f := &world{prefix: w.prefix, setup: w.setup, channels: w.channels, server: memory.Clone(), store: threadtest.NewStore(), now: w.now.clone()}
+	f := &world{prefix: w.prefix, setup: w.setup, channels: w.channels, behind: w.behind, server: memory.Clone(), store: threadtest.NewStore(), now: w.now.clone()}
 	var items []mapping.Item
 	for _, item := range w.now.items {
 		items = append(items, item.Item)
@@ -231,14 +245,16 @@ func (w *world) send(by *account, method, target string, body []byte) (status in
 	w.change(by, func() {
 		perform()
 		var results struct {
-			Items []map[string]struct{ Status int }
+			Items []map[string]struct {
+				Status int
+				Index  string `json:"_index"`
+			}
 		}
 		must(json.Unmarshal(reply, &results))
 		lines := bytes.Split(body, []byte("\n"))
 		for _, result := range results.Items {
 			var actions map[string]struct {
-				Index string `json:"_index"`
-				ID    string `json:"_id"`
+				ID string `json:"_id"`
 			}
 			must(json.Unmarshal(lines[0], &actions))
 			for action, at := range actions {
@@ -246,8 +262,9 @@ func (w *world) send(by *account, method, target string, body []byte) (status in
 				if lines = lines[1:]; action != "delete" {
 					source, lines = lines[0], lines[1:]
 				}
-				if result[action].Status < http.StatusMultipleChoices {
-					w.now.store(mapping.Locator{Index: at.Index, ID: at.ID}, source)
+				index := result[action].Index
+				if result[action].Status < http.StatusMultipleChoices && index != w.prefix+"astray" && index == w.concrete(nameOf(index)) {
+					w.now.store(mapping.Locator{Index: nameOf(index), ID: at.ID}, source)
 				}
 			}
 		}
@@ -269,7 +286,7 @@ func (w *world) stored() sides {
 	for _, c := range w.channels {
 		for _, index := range append(keysOf(c.shapes), c.control, c.relations) {
 			w.send(nil, http.MethodPost, "/"+index+"/_refresh", nil)
-			_, reply := w.send(nil, http.MethodPost, "/"+index+"/_search", []byte(`{"size":1000}`))
+			_, reply := w.send(nil, http.MethodPost, "/"+w.concrete(index)+"/_search", []byte(`{"size":1000}`))
 			var found struct {
 				Hits struct {
 					Hits []struct {

@@ -228,7 +228,9 @@ func (o *oracle) checkLinks(a *account, after sides) {
 			!a.before.links[link] && slices.ContainsFunc(was, func(at mapping.Locator) bool { return !slices.Contains(base, at) }))
 		if !o.unsureLinks[key] && !open && !raced && a.err == nil {
 			if !anchored {
-				o.unsureLinks[key] = (inIndex || len(was) > 0) && (inThread || a.before.links[link])
+				// A publish can make the link and then delete an end, which takes the link with it.
+				passed := a.kind == publish && o.everLinked[link] && a.before.items[link.Source].ID != "" && a.before.items[link.Target].ID != ""
+				o.unsureLinks[key] = (inIndex || len(was) > 0) && (inThread || a.before.links[link] || passed)
 				continue
 			}
 			o.tally["links held to the table"]++

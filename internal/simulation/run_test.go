@@ -173,6 +173,9 @@ func (w *world) settle() {
 			break
 		}
 	}
+	if len(w.oracle.unlinked) > 0 {
+		w.round(active) // The oracle lets a link with a spoiled entry be, and another entry may have just become whole.
+	}
 	if before := w.now.lines(); w.setup.has("thorough") {
 		w.round(active) // It looks at the last writes, so that the next has no reason for any.
 		requests := w.oracle.tally[dataCalls]

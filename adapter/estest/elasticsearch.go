@@ -76,7 +76,12 @@ func (e elasticsearch) unpack(ctx context.Context, maven string) error {
 
 func (e elasticsearch) configure(node *Node, common settings) error {
 	common["cluster.initial_master_nodes"] = nodeName(0)
-	common["xpack.security.enabled"] = "false"
+	// An older build lacks the module, and so refuses its settings.
+	if _, err := os.Stat(filepath.Join(e.home(), "modules", "x-pack-security")); err == nil {
+		common["xpack.security.enabled"] = "false"
+	} else if e.secure {
+		return fmt.Errorf("this build has no security module: name a later version in %s", elasticsearchVariable)
+	}
 	if e.secure {
 		if err := secure(node, common); err != nil {
 			return err

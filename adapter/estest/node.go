@@ -173,6 +173,15 @@ func (n *Node) launch() error {
 func (n *Node) kill() {
 	testenv.KillGroup(n.process)
 	n.process = nil
+	// Elasticsearch runs as a child of that process, and can outlive it by a moment.
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	for {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", n.address.Host)
+		if err != nil || connection.Close() != nil || !pause(ctx) {
+			return
+		}
+	}
 }
 
 func (n *Node) logPath() string { return filepath.Join(n.cluster.folder, n.name+".log") }

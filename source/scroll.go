@@ -82,7 +82,7 @@ func (s *scroll) fetch(ctx context.Context, size int) (hits.Page, error) {
 	)
 	if s.started {
 		body := object{"scroll_id": quote(s.id), "scroll": quote(read.keepAliveText())}.encode()
-		reply, err = read.client.Send(ctx, read.operation, esapi.ScrollRequest{Body: bytes.NewReader(body)}, read.buffer())
+		reply, err = read.client.Send(wire.OnlyTry(ctx), read.operation, esapi.ScrollRequest{Body: bytes.NewReader(body)}, read.buffer())
 	} else {
 		_ = s.release(ctx) // What an earlier try opened expires if this fails.
 		s.id, s.body["size"] = "", json.RawMessage(strconv.Itoa(size))

@@ -40,7 +40,9 @@ func TestASlowReplyGetsThroughInTheEnd(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 3)
 	f.onPages(func(_ int, c *faultproxy.Call) { c.Delay(3 * shortSilence) })
-	assert.Equal(t, f.ids, f.readIDs(f.builder("").Retries(6).SilenceLimit(shortSilence)))
+	for name, paging := range pagings {
+		assert.Equal(t, f.ids, f.readIDs(paging(f.builder("")).PageSize(2).Retries(6).SilenceLimit(shortSilence)), name)
+	}
 }
 
 // deafTransport gives the first reply a body that ignores the request's context, and never ends.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -37,8 +38,9 @@ type Client struct {
 	watchOnce sync.Once
 	watched   esapi.Transport
 
-	mu     sync.Mutex
-	server *Server
+	mu         sync.Mutex
+	server     Server
+	identified time.Time
 }
 
 // Reply is a response that was read to its end.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -31,18 +32,21 @@ type Server struct {
 	HidesVectors bool
 }
 
-// Server asks the server what it is, once.
+// identityLife is how long an answer is trusted, since a cluster can be upgraded under a running host.
+const identityLife = 5 * time.Minute
+
+// Server asks the server what it is, unless it has done so lately.
 func (c *Client) Server(ctx context.Context) (Server, error) {
 	c.mu.Lock()
-	known := c.server
+	known, fresh := c.server, time.Since(c.identified) < identityLife
 	c.mu.Unlock()
-	if known != nil {
-		return *known, nil
+	if fresh {
+		return known, nil
 	}
 	server, err := c.identify(ctx)
 	if err == nil {
 		c.mu.Lock()
-		c.server = &server
+		c.server, c.identified = server, time.Now()
 		c.mu.Unlock()
 	}
 	return server, err

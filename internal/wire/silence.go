@@ -5,10 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io"
 	"log/slog"
 	"net/http"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -17,8 +18,8 @@ import (
 const (
 	// DefaultSilence is how long the server may send nothing before a request is given up.
 	DefaultSilence = 45 * time.Second
-	// mostDoublings lets the wait for a reply's start grow to 32 times the limit.
-	mostDoublings = 5
+	// mostDoublings lets the wait for a reply's start grow to eight times the limit.
+	mostDoublings = 3
 	// noticeAfter is when a silence is worth telling of.
 	noticeAfter = 10 * time.Second
 )
@@ -28,7 +29,7 @@ type Patience struct {
 	// Silence limits each pause within a reply. Zero means [DefaultSilence].
 	Silence time.Duration
 	// Start limits the wait for a reply to begin. Zero means Silence, and twice as long after each
-	// request that ran out of it, so that one which is merely slow gets through in the end.
+	// try that ran out of it, so that one which is merely slow gets through in the end.
 	Start time.Duration
 	// Logger hears of a long silence. It may be nil.
 	Logger *slog.Logger
@@ -46,27 +47,69 @@ func Watch(transport esapi.Transport, patience Patience) esapi.Transport {
 type watched struct {
 	Patience
 
-	next      esapi.Transport
-	doublings atomic.Int32
+	next esapi.Transport
+
+	mu sync.Mutex
+	// timeouts counts how often each request has run out of time since it last got a reply.
+	timeouts map[uint64]int
 }
+
+// identity is the same for each try of a request.
+func identity(request *http.Request) uint64 {
+	hash := fnv.New64a()
+	_, _ = io.WriteString(hash, request.URL.RequestURI())
+	if request.GetBody != nil {
+		if body, err := request.GetBody(); err == nil {
+			_, _ = io.Copy(hash, body)
+		}
+	}
+	return hash.Sum64()
+}
+
+// takeTimeouts gives a request's count, and forgets it.
+func (w *watched) takeTimeouts(request *http.Request) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.timeouts) == 0 {
+		return 0
+	}
+	key := identity(request)
+	defer delete(w.timeouts, key)
+	return w.timeouts[key]
+}
+
+func (w *watched) noteTimeouts(request *http.Request, count int) {
+	const mostRemembered = 1024
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timeouts == nil || len(w.timeouts) == mostRemembered {
+		w.timeouts = map[uint64]int{}
+	}
+	w.timeouts[identity(request)] = min(count, mostDoublings)
+}
+
+type onlyTryKey struct{}
+
+// OnlyTry marks a request that cannot be repeated, and so gets the longest wait for its reply at once.
+func OnlyTry(ctx context.Context) context.Context { return context.WithValue(ctx, onlyTryKey{}, true) }
 
 var errSilent = errors.New("the server was silent")
 
 func (w *watched) Perform(request *http.Request) (*http.Response, error) {
-	doublings, began := w.doublings.Load(), time.Now()
+	doublings := w.takeTimeouts(request)
+	if request.Context().Value(onlyTryKey{}) != nil {
+		doublings = mostDoublings
+	}
 	ctx, cancel := context.WithCancelCause(request.Context())
 	call := &watchedCall{watched: w, ctx: ctx, cancel: cancel, path: request.URL.Path}
 	heard := call.listen(cmp.Or(w.Start, w.Silence<<doublings))
 	response, err := w.next.Perform(request.WithContext(ctx))
 	if err = heard(err); err != nil {
 		if errors.Is(err, errSilent) {
-			w.doublings.Store(min(doublings+1, mostDoublings))
+			w.noteTimeouts(request, doublings+1)
 		}
 		cancel(nil)
 		return nil, err
-	}
-	if time.Since(began) < w.Silence {
-		w.doublings.CompareAndSwap(doublings, 0)
 	}
 	call.body = cmp.Or[io.ReadCloser](response.Body, http.NoBody)
 	// Closing ends a read even where the host's transport does not tie the body to the context.

@@ -85,7 +85,7 @@ func (r *Reader) CheckpointAfter(ctx context.Context, name string, earlier Check
 	if c.Unavailable == "" {
 		c.Indices, err = r.marks(ctx, target)
 		if err == nil && !c.inheritPrimaries(earlier.data) {
-			err = r.findPrimaries(ctx, c)
+			err = r.findPrimaries(ctx, target, c)
 		}
 		if errors.Is(err, eserr.ErrForbidden) {
 			c.Unavailable, err = "the user may not read the index's statistics (privilege monitor)", nil

@@ -45,19 +45,27 @@ func (r *Reader) Indices(ctx context.Context, pattern string) ([]IndexInfo, erro
 	if err := catalog.CheckName(pattern); err != nil {
 		return nil, err
 	}
-	infos, err := r.listIndices(ctx, pattern)
-	if errors.Is(err, eserr.ErrForbidden) {
-		r.logger.InfoContext(ctx, "the user may not see metadata, so aliases and closed indices are not listed")
-		infos, err = r.listSearchable(ctx, pattern)
-	}
+	parts, err := catalog.Split(pattern)
 	if err != nil {
 		return nil, err
+	}
+	var infos []IndexInfo
+	for _, part := range parts {
+		more, err := r.listIndices(ctx, part)
+		if errors.Is(err, eserr.ErrForbidden) {
+			r.logger.InfoContext(ctx, "the user may not see metadata, so aliases and closed indices are not listed")
+			more, err = r.listSearchable(ctx, part)
+		}
+		if err != nil {
+			return nil, err
+		}
+		infos = append(infos, more...)
 	}
 	if len(infos) == 0 && pattern != "_all" && !strings.Contains(pattern, "*") {
 		return nil, fmt.Errorf("list %q: %w", pattern, eserr.ErrIndexNotFound)
 	}
 	slices.SortFunc(infos, func(a, b IndexInfo) int { return strings.Compare(a.Name, b.Name) })
-	return infos, nil
+	return slices.CompactFunc(infos, func(a, b IndexInfo) bool { return a.Name == b.Name }), nil
 }
 
 func (r *Reader) listIndices(ctx context.Context, pattern string) ([]IndexInfo, error) {

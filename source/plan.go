@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/catalog"
@@ -59,6 +60,11 @@ func (r *Reader) resolve(ctx context.Context, expression string) (catalog.Target
 	if err := target.RequireOpen(); err != nil {
 		return catalog.Target{}, err
 	}
+	// A name that is given in full must be refused.
+	named := slices.ContainsFunc(strings.Split(expression, ","), func(name string) bool { return !strings.Contains(name, "*") && name[0] != '-' })
+	if !named && !target.Limited {
+		return r.readable(ctx, target), nil
+	}
 	open := slices.IndexFunc(target.Indices, func(index catalog.Index) bool { return len(index.Via) == 0 })
 	if target.Kind != catalog.KindAlias || open < 0 {
 		return target, nil
@@ -72,6 +78,27 @@ func (r *Reader) resolve(ctx context.Context, expression string) (catalog.Target
 		target.Indices[i].Via = []string{target.Name}
 	}
 	return target, nil
+}
+
+// readable leaves out of a wildcard the indices that the user may see but not search, as a search does.
+func (r *Reader) readable(ctx context.Context, target catalog.Target) catalog.Target {
+	var kept []catalog.Index
+	for _, part := range target.Spelled() {
+		if _, err := r.count(ctx, part.Name, nil, "", matchNone); !errors.Is(err, eserr.ErrForbidden) {
+			kept = append(kept, part.Indices...) // Any other failure will be the read's own.
+			continue
+		}
+		for _, index := range part.Indices {
+			p := partition{location: locate(index)}
+			if _, err := r.count(ctx, p.target(), nil, "", matchNone); !errors.Is(err, eserr.ErrForbidden) {
+				kept = append(kept, index)
+			}
+		}
+	}
+	if len(kept) > 0 {
+		target.Indices = kept
+	}
+	return target
 }
 
 func whole(target catalog.Target, routing []string) Partition {

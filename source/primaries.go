@@ -9,12 +9,28 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/catalog"
 	"github.com/esthread/esthread/internal/wire"
 )
 
 // findPrimaries notes the process that holds each primary. Only when that changes can a shard lose writes.
 // The primary term would not tell: a disk that is put back brings an earlier one with it.
-func (r *Reader) findPrimaries(ctx context.Context, c checkpoint) error {
+func (r *Reader) findPrimaries(ctx context.Context, target catalog.Target, c checkpoint) error {
+	primaries := map[shardID]string{}
+	for _, part := range target.Spelled() {
+		if err := r.locatePrimaries(ctx, part.Name, primaries); err != nil && !errors.Is(err, eserr.ErrForbidden) {
+			return err
+		}
+	}
+	for _, index := range c.Indices {
+		for i, shard := range index.Shards {
+			index.Shards[i].Primary = primaries[shardID{index.Index, shard.Shard}]
+		}
+	}
+	return nil
+}
+
+func (r *Reader) locatePrimaries(ctx context.Context, names string, into map[shardID]string) error {
 	type reply struct {
 		Nodes map[string]struct {
 			Process string `json:"ephemeral_id"`
@@ -25,22 +41,13 @@ func (r *Reader) findPrimaries(ctx context.Context, c checkpoint) error {
 			Primary     bool
 		} `json:"shards"`
 	}
-	operation := fmt.Sprintf("take a checkpoint of %q", c.Name)
+	operation := fmt.Sprintf("take a checkpoint of %q", names)
 	located, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
-		return esapi.SearchShardsRequest{Index: wire.Names(c.Name)}
+		return esapi.SearchShardsRequest{Index: wire.Names(names)}
 	}, func(located reply) error { return wire.Expect(operation, "shards", located.Shards != nil) })
-	if errors.Is(err, eserr.ErrForbidden) {
-		return nil
-	}
-	primaries := map[shardID]string{}
 	for _, shardCopy := range slices.Concat(located.Shards...) {
 		if shardCopy.Primary {
-			primaries[shardID{shardCopy.Index, shardCopy.Shard}] = located.Nodes[shardCopy.Node].Process
-		}
-	}
-	for _, index := range c.Indices {
-		for i, shard := range index.Shards {
-			index.Shards[i].Primary = primaries[shardID{index.Index, shard.Shard}]
+			into[shardID{shardCopy.Index, shardCopy.Shard}] = located.Nodes[shardCopy.Node].Process
 		}
 	}
 	return err

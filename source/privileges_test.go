@@ -91,6 +91,34 @@ func TestAWildcardCoversEveryReadableIndex(t *testing.T) {
 	assert.ElementsMatch(t, []string{"4", "6"}, f.readAs(servertest.As(t, f.server, aliasAlone), all))
 }
 
+func TestAWildcardOverAliasesReadsWhatASearchWould(t *testing.T) {
+	f := newSecureFixture(t)
+	a, b, others := f.index+"-a", f.index+"-b", f.index+"-p*"
+	f.create(f.index+"-p1", 1)
+	all := append(f.fill(f.index+"-p1", 8, 9), f.ids...)
+	f.alias(a, f.index+"-pa", "")
+	f.alias(b, f.index+"-pb", "")
+	f.alias(b, f.index+"-even", `{"filter":{"term":{"parity":"even"}}}`)
+	const read, metadata = "read", "view_index_metadata"
+	oneShown := servertest.Role{}.With(others, read).With(f.index+"-p1", metadata)
+	for name, c := range map[string]struct {
+		role       servertest.Role
+		expression string
+		want       []string
+	}{
+		"aliases without metadata":    {oneShown, others, all},
+		"and rights on their indices": {oneShown.With(a, read, metadata).With(b, read, metadata), others, all},
+		"rights on the wildcard":      {servertest.Role{}.With(others, read, metadata), others, all},
+		"an index and a filter":       {servertest.Role{}.With(a, read).With(f.index+"-even", read), f.index + "*", []string{"0", "1", "2", "3", "4", "6"}},
+		"metadata of more":            {servertest.Role{}.With(a, read).With(f.index+"*", metadata), f.index + "*", f.ids[:4]},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fixture{t: t, server: f.server}
+			assert.ElementsMatch(t, c.want, f.readAs(servertest.As(t, f.server, c.role), c.expression))
+		})
+	}
+}
+
 func TestACheckpointNeedsItsPrivilegesOnEveryIndexOfAWildcard(t *testing.T) {
 	f := newSecureFixture(t)
 	all := f.index + "*"

@@ -84,6 +84,9 @@ func TestAListOfNamesLongerThanARequestsPath(t *testing.T) {
 	fields, err := f.reader(0).Schema(t.Context(), expression)
 	require.NoError(t, err)
 	assert.Len(t, fields, 2)
+	listed, err := f.reader(0).Indices(t.Context(), expression)
+	require.NoError(t, err)
+	assert.Len(t, listed, 3)
 
 	f.create(f.index+"-more", 1)
 	f.fill(f.index+"-more", 8, 9)

@@ -83,7 +83,10 @@ func fromSearches(ctx context.Context, client *wire.Client, server wire.Server, 
 			index.Via = []string{name}
 		}
 		if !server.Serverless {
-			if err := index.probeShards(ctx, client); err != nil && !errors.Is(err, eserr.ErrForbidden) {
+			switch err := index.probeShards(ctx, client); {
+			case errors.Is(err, eserr.ErrForbidden):
+				index.Via = []string{name} // The user's rights are on an alias of it.
+			case err != nil:
 				return Target{}, err
 			}
 		}

@@ -38,12 +38,16 @@ type Listing struct {
 // List gives the indices, aliases and data streams that an expression matches. It is
 // [eserr.ErrForbidden] if the user may search more than the list would show.
 func List(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
+	reached, err := searchable(ctx, client, expression)
+	if err != nil {
+		return Listing{}, err
+	}
 	listing, err := list(ctx, client, expression)
 	if err != nil {
 		return Listing{}, err
 	}
 	paths := listing.paths()
-	if err := requireWholeView(ctx, client, expression, func(index string) bool { return paths[index].whole }); err != nil {
+	if err := requireShown(ctx, client, expression, reached, func(index string) bool { return paths[index].whole || paths[index].aliases != nil }); err != nil {
 		return Listing{}, err
 	}
 	return listing, nil
@@ -114,6 +118,10 @@ type metadata struct {
 }
 
 func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, name string) (Target, error) {
+	reached, err := searchable(ctx, client, name)
+	if err != nil {
+		return Target{}, err
+	}
 	all, err := wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
 		return esapi.IndicesGetRequest{Index: wire.Names(name), ExpandWildcards: openAndClosed, FlatSettings: new(true)}
 	}, describesAnIndex(name))
@@ -134,12 +142,13 @@ func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, 
 		}
 	}
 	paths := listing.paths()
-	err = requireWholeView(ctx, client, name, func(index string) bool {
-		// An index that the expression reaches through an alias too may be shown for the alias's sake.
-		_, described := all[index]
-		return described && paths[index].whole && len(paths[index].aliases) == 0
-	})
-	if err != nil {
+	described := func(index string) bool { _, found := all[index]; return found }
+	if err := requireShown(ctx, client, name, reached, described); err != nil {
+		return Target{}, err
+	}
+	// An index that the expression reaches through an alias may be described for the alias's sake alone.
+	byAlias := slices.DeleteFunc(reached, func(index string) bool { return paths[index].aliases == nil })
+	if err := requireMetadata(ctx, client, name, byAlias); err != nil {
 		return Target{}, err
 	}
 	for indexName, meta := range all {
@@ -232,7 +241,7 @@ func (m metadata) index(name string, server wire.Server) Index {
 		SourceDisabled:  mode == "disabled" || source.Enabled != nil && !*source.Enabled,
 		SourceFiltered:  len(source.Includes)+len(source.Excludes) > 0,
 		SourceSynthetic: mode == "synthetic" || s.DerivedSource == "true" || mode == "" && (s.Mode == "logsdb" || s.Mode == "time_series"),
-		VectorsExcluded: server.HidesVectors && s.ExcludeVectors != "false",
+		VectorsExcluded: s.ExcludeVectors == "true" || server.HidesVectors && s.ExcludeVectors == "",
 		HasVectors:      hasVector(m.Mappings.Properties),
 	}
 	for name, f := range m.Mappings.Properties {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,27 +18,39 @@ import (
 
 func hasWildcard(name string) bool { return name == "_all" || strings.Contains(name, "*") }
 
-// requireWholeView fails with [eserr.ErrForbidden] if an expression leads a search to an index whose
-// metadata the user may not see. It asks about those that are not known to be shown.
-func requireWholeView(ctx context.Context, client *wire.Client, expression string, shown func(index string) bool) error {
+// searchable lists the indices that a wildcard leads a search to, and nothing for any other name.
+func searchable(ctx context.Context, client *wire.Client, expression string) ([]string, error) {
 	if !hasWildcard(expression) {
-		return nil
+		return nil, nil
 	}
-	searchable, err := fieldCaps(ctx, client, expression, "_id", func(capabilitiesReply) error { return nil })
+	caps, err := fieldCaps(ctx, client, expression, "_id", func(capabilitiesReply) error { return nil })
 	if errors.Is(err, eserr.ErrIndexClosed) || errors.Is(err, eserr.ErrIndexNotFound) {
-		return nil // The metadata tells of that.
-	}
-	if err != nil {
-		return err
+		return nil, nil // The metadata tells of that.
 	}
 	// An index with no shard available counts, though it is listed apart.
-	for _, failure := range searchable.Failures {
-		searchable.Indices = append(searchable.Indices, failure.Indices...)
+	for _, failure := range caps.Failures {
+		caps.Indices = append(caps.Indices, failure.Indices...)
 	}
-	return requireMetadata(ctx, client, expression, slices.DeleteFunc(searchable.Indices, shown))
+	return caps.Indices, err
 }
 
-// requireMetadata asks about many indices at once, and about each only where that is refused.
+// requireShown fails with [eserr.ErrForbidden] if metadata leaves out an index that an expression leads
+// a search to. It asks twice, since an index may only have been created or deleted meanwhile.
+func requireShown(ctx context.Context, client *wire.Client, expression string, before []string, shown func(index string) bool) error {
+	missing := slices.DeleteFunc(slices.Clone(before), shown)
+	if len(missing) == 0 {
+		return nil
+	}
+	after, err := searchable(ctx, client, expression)
+	for _, index := range missing {
+		if slices.Contains(after, index) {
+			return fmt.Errorf("%s: %w: the user may search %q, but is not shown it", lookUp(expression), eserr.ErrForbidden, index)
+		}
+	}
+	return err
+}
+
+// requireMetadata asks about many indices at once. It passes over one that has been deleted meanwhile.
 func requireMetadata(ctx context.Context, client *wire.Client, expression string, indices []string) error {
 	if len(indices) == 0 {
 		return nil
@@ -46,17 +59,11 @@ func requireMetadata(ctx context.Context, client *wire.Client, expression string
 		_, err := wire.Call[struct{}](ctx, client, lookUp(expression), func() esapi.Request {
 			return esapi.IndicesGetSettingsRequest{Index: wire.Names(indices...), Name: []string{"index.uuid"}}
 		})
-		switch deleted := errors.Is(err, eserr.ErrIndexNotFound); {
-		case !deleted && !errors.Is(err, eserr.ErrForbidden):
+		if !errors.Is(err, eserr.ErrIndexNotFound) {
 			return err
-		case len(indices) > 1:
-		case deleted:
+		}
+		if len(indices) == 1 {
 			return nil
-		default:
-			if _, denied := probe(ctx, client, indices[0], noHits); errors.Is(denied, eserr.ErrForbidden) {
-				return nil // The user's rights are on an alias alone.
-			}
-			return err
 		}
 	}
 	half := len(indices) / 2

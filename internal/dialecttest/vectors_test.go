@@ -97,6 +97,50 @@ func TestTheServersRoundingOfAVectorIsNoEdit(t *testing.T) {
 	})
 }
 
+// withEditedVector has published one document, and given its item a vector that the server will round.
+func withEditedVector(t *testing.T) (p *posed, fleet *adapter.Channel, id string) {
+	p = pose(t, dialecttest.V92)
+	p.do(http.MethodPut, "/@ships", vectorMapping)
+	p.fill("@ships", 1, `,"v":[1.5,2]`)
+	fleet, id = p.channel("@ships:starship"), p.id("@ships", "0")
+	p.expect(counts{Created: 1}, none)(fleet.Publish(t.Context(), publish))
+	p.edit(id, `{"n":0,"v":[0.123456789012,2]}`)
+	return p, fleet, id
+}
+
+func TestAVectorThatIsSentTwiceIsNoConflict(t *testing.T) {
+	p, fleet, _ := withEditedVector(t)
+	p.proxy.SetHook(func(c *faultproxy.Call) {
+		if c.Is("", "/_bulk") {
+			c.Forward()
+		}
+		p.hook(c)
+	})
+	p.expect(counts{Updated: 1}, none)(fleet.Refresh(t.Context(), soft))
+	p.expect(counts{InSync: 1}, none)(fleet.Verify(t.Context(), verify))
+}
+
+func TestAnEditRightAfterAWriteCostsNoVectorItsDigits(t *testing.T) {
+	p, fleet, id := withEditedVector(t)
+	p.proxy.SetHook(func(c *faultproxy.Call) {
+		if p.hook(c); c.Is("", "/_bulk") {
+			p.do(http.MethodPut, "/@ships/_doc/0?refresh", `{"n":5,"v":[0.12345679,2]}`)
+		}
+	})
+	p.expect(counts{Updated: 1}, none)(fleet.Refresh(t.Context(), soft))
+	p.expect(counts{Updated: 1}, none)(fleet.Publish(t.Context(), publish))
+	assert.Equal(t, `{"n":5,"v":[0.123456789012,2]}`, string(p.item(id).Properties))
+}
+
+func TestOverwritingAnItemWithARoundedVectorLeavesNoConflict(t *testing.T) {
+	p, fleet, id := withEditedVector(t)
+	p.expect(counts{Updated: 1}, none)(fleet.Refresh(t.Context(), soft))
+	p.edit(id, `{"n":0,"v":[9,2]}`)
+	p.expect(counts{Updated: 1}, none)(fleet.Publish(t.Context(), adapter.PublishOptions{Overwrite: true}))
+	p.do(http.MethodPut, "/@ships/_doc/0?refresh", `{"n":0,"v":[5,2]}`)
+	p.expect(counts{Updated: 1}, none)(fleet.Publish(t.Context(), publish))
+}
+
 func TestAVectorThatTheServerMapsByItselfSurvives(t *testing.T) {
 	onEachRelease(t, func(t *testing.T, p *posed) {
 		ctx := t.Context()

@@ -8,11 +8,13 @@ import (
 	"github.com/esthread/esthread/internal/compare"
 	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/internal/engine/cluster"
+	"github.com/esthread/esthread/internal/engine/decide"
 	"github.com/esthread/esthread/internal/engine/state"
 )
 
-// A server can give back a vector rounded. Beside such a property, a base holds a digest of what the
-// server made of the value. While the document still has that, it counts as having the value itself.
+// A server can give back a vector rounded, or with synthetic source a list sorted or a date respelled.
+// Beside such a property, a base holds a digest of what the server made of the value.
+// While the document still has that, it counts as having the value itself.
 
 // roundedKey names that digest in a base.
 func (s *shape) roundedKey(name string) digest.Sum {
@@ -25,7 +27,7 @@ func findAgreed(agreed []state.Agreed, key digest.Sum) (int, bool) {
 
 // undoRounding puts the agreed digest in place of each rounded one, and gives the base without those.
 func (p *pair) undoRounding() *state.Base {
-	if p.row.Base == nil || !p.index.HidesVectors() {
+	if p.row.Base == nil || !p.index.MayRound() {
 		return p.row.Base
 	}
 	base := *p.row.Base
@@ -61,13 +63,18 @@ func (p *pair) noteRounding(base *state.Base) {
 	}
 	for i, property := range p.sides.Properties {
 		exact, agreed := findAgreed(base.Properties, p.shape.key(property.Name))
-		at := slices.IndexFunc(stored.Properties, func(other compare.Property) bool { return other.Name == property.Name })
-		if !agreed || at < 0 {
+		if !agreed {
 			continue
 		}
-		value, now := base.Properties[exact].Value, stored.Properties[at].Document.Sum
-		written := wrote && (p.decision.Verdicts == nil || p.decision.Verdicts[i].Write)
-		if now != value && (written || property.Document.Sum == value) {
+		value, now := base.Properties[exact].Value, decide.Absent
+		if at := slices.IndexFunc(stored.Properties, func(other compare.Property) bool { return other.Name == property.Name }); at >= 0 {
+			now = stored.Properties[at].Document.Sum
+		}
+		switch written := p.decision.Verdicts == nil || p.decision.Verdicts[i].Write; {
+		case now == value:
+		case written && p.decision.Action.WritesItem():
+			base.Properties[exact].Value = now // The item has just been given the rounded value.
+		case written && wrote || property.Document.Sum == value:
 			key := p.shape.roundedKey(property.Name)
 			place, _ := findAgreed(base.Properties, key)
 			base.Properties = slices.Insert(base.Properties, place, state.Agreed{Key: key, Value: now})

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
@@ -178,6 +179,11 @@ func (g getter) record(i int, e entry) error {
 			return err
 		}
 		refusal := cause.Err(g.refs[i].operation(), 0)
+		if refusal.Type == "resource_not_found_exception" && strings.Contains(refusal.Reason, "time_series mode") {
+			// No document there can have such an id.
+			g.results[i] = Result{Doc: e.Doc}
+			return nil
+		}
 		if refusal.Type == "null_pointer_exception" && refusal.Reason == "type must not be null" {
 			// Elasticsearch 7 fails in the making of this very error.
 			refusal.Type, refusal.Reason = "routing_missing_exception", "routing is required"

@@ -18,7 +18,7 @@ func (c *Cluster) Write(ctx context.Context, writes []Write) ([]Written, error) 
 		}
 	}
 	if err == nil {
-		err = c.readBackVectors(ctx, writes, written)
+		err = c.readBackRounded(ctx, writes, written)
 	}
 	return written, err
 }

@@ -135,7 +135,7 @@ func (w Write) heldBy(now Found) bool {
 	if w.Source == nil {
 		return now.Err == nil && len(now.Documents) == 0
 	}
-	return len(now.Documents) == 1 && digest.Equal(now.Documents[0].Source, w.Source)
+	return len(now.Documents) == 1 && digest.Equal(now.Documents[0].Source, w.roundedAsIn(now.Documents[0].Source))
 }
 
 func (w Write) item() sink.Item {

@@ -54,8 +54,9 @@ type Config struct {
 	// ControlIndex and RelationsIndex are sbe_control_index and sbe_relations_index if empty.
 	ControlIndex, RelationsIndex string
 
-	// BatchSize is how many records are held in memory and written at a time, 5000 at most. Zero means
-	// 1000, and up to 5000 while their documents come to less than 3 MiB.
+	// BatchSize is the most records that are held in memory and written at a time, 5000 at most. Zero
+	// means 1000, and up to 5000 while their documents come to less than 3 MiB. A stage's first batches
+	// are smaller, and large records make all of them so.
 	BatchSize int
 	// Retries is the number of further tries of a request to the cluster. Zero means 5, and a negative
 	// number none.

@@ -48,8 +48,10 @@ func (w *worker) guardShape(ctx context.Context, p *pair) error {
 }
 
 func (w *worker) anyItemHas(ctx context.Context, shape string) (bool, error) {
-	for request := (thread.PageRequest{Limit: w.BatchSize}); ; {
+	for request := (thread.PageRequest{}); ; {
+		request.Limit = w.pace.size()
 		page, err := w.list(ctx, request)
+		w.pace.done(len(page.Items))
 		found := slices.ContainsFunc(page.Items, func(item mapping.Item) bool { return slices.Contains(item.Shapes, shape) })
 		if err != nil || found || page.Next == "" || page.Next == request.Cursor {
 			return found, err

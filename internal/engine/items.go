@@ -172,21 +172,21 @@ func (w *worker) queuedItems(ctx context.Context) error {
 }
 
 func (w *worker) givenItems(ctx context.Context) error {
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(w.given)), w.BatchSize) {
-		last := ids[len(ids)-1]
-		if last <= w.cursor.Key {
-			continue
-		}
+	rest := slices.DeleteFunc(slices.Sorted(maps.Keys(w.given)), func(id string) bool { return id <= w.cursor.Key })
+	for len(rest) > 0 {
+		ids := rest[:min(w.pace.size(), len(rest))]
+		rest = rest[len(ids):]
 		failures, err := w.settleItems(ctx, ids)
 		if err == nil {
 			err = w.failItems(ctx, failures)
 		}
 		if err == nil {
-			err = w.advance(ctx, last)
+			err = w.advance(ctx, ids[len(ids)-1])
 		}
 		if err != nil {
 			return err
 		}
+		w.pace.done(len(ids))
 	}
 	if w.result.Records.Total() == 0 && len(w.result.Doomed) == 0 {
 		w.warn(ctx, "none of the given ids is that of an item or a document of this channel")

@@ -165,6 +165,9 @@ func (w *worker) fetch(ctx context.Context, pairs []*pair, detail cluster.Detail
 		p := pairs[i]
 		p.documents, p.fetched, p.hidden, p.err = answer.Documents, true, answer.Hidden, answer.Err
 		p.unreadable = answer.Err != nil
+		if document := p.document(); document != nil {
+			w.pace.weigh(document.Source)
+		}
 		if len(p.documents) > 1 {
 			first, second := p.documents[0].Place, p.documents[1].Place
 			p.err = fmt.Errorf("the id exists twice: in %q with routing %q, and in %q with routing %q", first.Index, first.Routing, second.Index, second.Routing)

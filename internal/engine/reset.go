@@ -58,8 +58,9 @@ func (w *worker) resetControlled(ctx context.Context) error {
 				Outcome: verify.Failed, Locator: mapping.Locator{Index: w.ControlIndex, ID: record.ID}, Reason: record.Err.Error(),
 			}})
 		case w.wanted(record.Entry.ItemID):
-			if locators = append(locators, record.Entry.Locator); len(locators) == w.BatchSize {
+			if locators = append(locators, record.Entry.Locator); len(locators) == w.pace.size() {
 				err = flush()
+				w.pace.done(w.pace.size())
 			}
 		}
 		if err != nil {

@@ -32,6 +32,7 @@ type worker struct {
 	// last is set in the plan.
 	last state.Position
 
+	pace   pace
 	part   Part
 	result Result
 	cursor Progress
@@ -40,6 +41,7 @@ type worker struct {
 
 func (e *Engine) newWorker(ctx context.Context, plan *Plan, name string) (*worker, error) {
 	w := &worker{Engine: e, plan: plan, request: plan.Request, rules: e.rules(plan.Request), store: e.store, report: func(Progress) {}}
+	w.pace.most = e.BatchSize
 	if len(w.request.IDs) > 0 {
 		w.given = setOf(w.request.IDs)
 	}
@@ -139,14 +141,15 @@ func (w *worker) announce(ctx context.Context, counts *Counts, entries []verify.
 // eachPage visits the rest of a ledger range. A page's cursor comes from its last element.
 func eachPage[T any](ctx context.Context, w *worker, scan func(context.Context, state.Page) ([]T, error), cursor func(T) string, visit func([]T) error) error {
 	for {
-		page, err := scan(ctx, state.Page{After: w.cursor.Key, Limit: w.BatchSize})
+		page, err := scan(ctx, state.Page{After: w.cursor.Key, Limit: w.pace.size()})
 		if err != nil || len(page) == 0 {
 			return err
 		}
-		next, last := cursor(page[len(page)-1]), len(page) < w.BatchSize
+		next, last := cursor(page[len(page)-1]), len(page) < w.pace.size()
 		if err := visit(page); err != nil {
 			return err
 		}
+		w.pace.done(len(page))
 		if err := w.advance(ctx, next); err != nil || last {
 			return err
 		}
@@ -162,10 +165,11 @@ func (w *worker) eachRowPage(ctx context.Context, scan func(context.Context, str
 // eachListing visits the rest of one of the thread's listings. visit returns the next cursor.
 func (w *worker) eachListing(ctx context.Context, visit func(thread.PageRequest) (string, error)) error {
 	for {
-		next, err := visit(thread.PageRequest{Cursor: w.cursor.Key, Limit: w.BatchSize})
+		next, err := visit(thread.PageRequest{Cursor: w.cursor.Key, Limit: w.pace.size()})
 		if err != nil {
 			return err
 		}
+		w.pace.done(w.pace.size())
 		if next == "" {
 			w.report(w.progress())
 			return nil
@@ -186,6 +190,9 @@ func (w *worker) list(ctx context.Context, request thread.PageRequest) (thread.P
 	page, err := w.Reader.List(ctx, request)
 	if err != nil {
 		return page, fmt.Errorf("list the thread: %w", state.FromHost(err))
+	}
+	for _, item := range page.Items {
+		w.pace.weigh(item.Properties)
 	}
 	return page, nil
 }
@@ -213,6 +220,7 @@ func (w *worker) lookUp(ctx context.Context, ids []string) (map[string]thread.Lo
 				return nil, fmt.Errorf("get items from the thread: its answer for %q has no status, or is another item", chunk[i])
 			}
 			found[chunk[i]] = lookup
+			w.pace.weigh(lookup.Item.Properties)
 		}
 	}
 	return found, nil

@@ -106,7 +106,7 @@ linters:
             - "!$test"
             - "!${base-path}/internal/entries/**"
             - "!${base-path}/{control,relations,verify,sink/commitlog,sink/buffer}/**"
-            - "!${base-path}/internal/engine/**"
+            - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
@@ -120,7 +120,7 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/{control,relations}/**"
-            - "!${base-path}/internal/{entries,engine}/**"
+            - "!${base-path}/internal/{entries,engine,sync}/**"
           deny:
             - {pkg: "github.com/esthread/esthread/internal/entries", desc: "it serves control, relations and the engine"}
         row-4:
@@ -128,7 +128,7 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/sink/commitlog/*/**"
-            - "!${base-path}/internal/engine/**"
+            - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
@@ -142,7 +142,7 @@ linters:
           files:
             - "$all"
             - "!$test"
-            - "!${base-path}/internal/engine/**"
+            - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
           deny:
@@ -159,7 +159,7 @@ linters:
           files:
             - "$all"
             - "!$test"
-            - "!${base-path}/internal/{dialecttest,servertest}/**"
+            - "!${base-path}/internal/{dialecttest,testkit}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/adapter/connect$", desc: only a host wires this in}
@@ -187,10 +187,10 @@ linters:
             - "!${base-path}/internal/dialecttest/**"
           deny:
             - {pkg: "github.com/esthread/esthread/internal/dialecttest", desc: it is for tests}
-            - {pkg: "github.com/esthread/esthread/internal/faultproxy", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/testkit/faultproxy", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/pgtest", desc: it is for tests}
-            - {pkg: "github.com/esthread/esthread/internal/servertest", desc: it is for tests}
-            - {pkg: "github.com/esthread/esthread/internal/sharedtest", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/testkit/servertest", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/testkit/sharedtest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/releasetest", desc: it is for tests}
         slow-to-compile:
           files:

@@ -18,7 +18,7 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine"
-	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )

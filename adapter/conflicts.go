@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )

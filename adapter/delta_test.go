@@ -15,7 +15,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 // meter counts what a run reads of the thread and of the ledger.

@@ -21,7 +21,7 @@ import (
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )

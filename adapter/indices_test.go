@@ -10,7 +10,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 )
 
 func TestAnIndexDroppedFromIndicesKeepsItsItems(t *testing.T) {

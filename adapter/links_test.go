@@ -12,8 +12,8 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/linkindex"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/entries/linkindex"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping"
 )
 

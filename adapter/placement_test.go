@@ -10,8 +10,8 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 )
 
 // In these the server does something other than it was asked.

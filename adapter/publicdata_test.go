@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
-	"github.com/esthread/esthread/internal/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/sharedtest"
 )
 
 func withDefaultBatches(config *adapter.Config) { config.BatchSize = 0 }

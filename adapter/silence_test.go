@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 func TestARunOutlastsRepliesThatStopHalfway(t *testing.T) {

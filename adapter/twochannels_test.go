@@ -15,7 +15,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/internal/pgtest"
-	"github.com/esthread/esthread/internal/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/sharedtest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )

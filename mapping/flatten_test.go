@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/sharedtest"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/linkindex"
+	"github.com/esthread/esthread/internal/entries/linkindex"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )

@@ -14,10 +14,10 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/engine/linkindex"
 	"github.com/esthread/esthread/internal/entries"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/entries/linkindex"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )

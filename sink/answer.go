@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // realign gives each entry its own answer. OpenSearch shuffles those of the items that an ingest

@@ -10,8 +10,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/retry"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // delivery takes one batch through as many requests as it needs.

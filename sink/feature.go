@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/jsonscan"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/internal/fieldlist"
-	"github.com/esthread/esthread/internal/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/internal/fieldlist"
-	"github.com/esthread/esthread/internal/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/mapping/geo"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/jsonscan"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 )
 
 // MaxIDBytes is the server's limit on the length of a document's id.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/value/digest"
 )
 
 // dataStreamPrefix begins the name of a data stream's backing index.

@@ -15,8 +15,8 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/jsonscan"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 )
 
 const bulkOperation = "bulk write"

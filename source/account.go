@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/hits"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // account checks a page against the total, and moves the cursor past it.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/es/hits"
 )
 
 // Changes says what to read to get from one checkpoint to the next.

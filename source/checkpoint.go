@@ -12,9 +12,9 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/catalog"
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/value/digest"
 )
 
 // Checkpoint marks how far each shard behind a name had been written. The zero value is "never

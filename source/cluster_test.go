@@ -11,7 +11,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/source"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/internal/testkit/memserver"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"
 )

@@ -12,9 +12,9 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/catalog"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/internal/fieldlist"
-	"github.com/esthread/esthread/internal/wire"
 )
 
 // Kind is what a name denotes.

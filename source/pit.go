@@ -16,8 +16,8 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/hits"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // Without unmapped_type, an index that has no mapping yet is refused.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/catalog"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/catalog"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // findPrimaries notes the process that holds each primary. Only when that changes can a shard lose writes.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/source"
 )
 

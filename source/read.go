@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/hits"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // pager is a search context on the server: a point in time or a scroll.

@@ -12,8 +12,8 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/hits"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // scroll moves on with every request that reaches the server, answered or not. A page that a

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/hits"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/source"
 )
 

@@ -3,7 +3,7 @@ package verify
 import (
 	"encoding/json"
 
-	"github.com/esthread/esthread/internal/compare"
+	"github.com/esthread/esthread/internal/value/compare"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 func send(ctx context.Context, t *testing.T, config connect.Config, request wire.Raw) (string, error) {

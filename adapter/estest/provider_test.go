@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/esthread/esthread/internal/faultproxy"
 	"github.com/esthread/esthread/internal/testenv"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 // bareMachine is a provider with no URL, no Docker and an empty cache, which it returns too.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/value/digest"
 )
 
 func FuzzItemLinesRoundTrip(f *testing.F) {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/servertest"
-	"github.com/esthread/esthread/internal/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
+	"github.com/esthread/esthread/internal/testkit/sharedtest"
 )
 
 // syncRig is the command line of the channel "fleet", over one index and a new thread.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/sharedtest"
 )
 
 func indexToRead(t *testing.T) (*estest.Server, cli, string) {

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/servertest"
-	"github.com/esthread/esthread/internal/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
+	"github.com/esthread/esthread/internal/testkit/sharedtest"
 )
 
 // writeRig runs commands against an index that does not exist yet.

@@ -16,8 +16,8 @@ import (
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/dialecttest"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/internal/dialecttest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 // specificationVariable names the file of Elastic's specification. The make targets fetch it and set this.

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 // Checker says what a release of Elasticsearch would not take in a request, if anything.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/dialecttest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 // audit checks requests as they pass, and keeps one example of each fault.

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
-	"github.com/esthread/esthread/internal/catalog"
 	"github.com/esthread/esthread/internal/dialecttest"
-	"github.com/esthread/esthread/internal/faultproxy"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/esthread/esthread/internal/compare"
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
+	"github.com/esthread/esthread/internal/value/compare"
+	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 )
 
 // A side's history is broken when it may have lost what the ledger says it had. Each record that this

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/source"
 )
 

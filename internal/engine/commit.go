@@ -5,11 +5,11 @@ import (
 	"fmt"
 
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/internal/entries/control"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
+	"github.com/esthread/esthread/internal/value/digest"
 )
 
 // sameVersion reports whether a document is the very one that a record has a token for.

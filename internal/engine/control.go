@@ -9,9 +9,9 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/internal/entries/control"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/mapping"
 )
 

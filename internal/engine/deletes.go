@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/source"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/source"
 )

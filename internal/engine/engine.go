@@ -21,12 +21,12 @@ import (
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/linkindex"
-	"github.com/esthread/esthread/internal/engine/state"
 	"github.com/esthread/esthread/internal/entries/control"
-	"github.com/esthread/esthread/internal/retry"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/entries/linkindex"
+	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/es/wire"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )

@@ -3,8 +3,8 @@ package engine
 import (
 	"context"
 
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/verify"
 )
 

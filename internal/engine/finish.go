@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // Finish ends a run whose parts have all succeeded. Its error wraps [eserr.ErrPartial] if items failed.

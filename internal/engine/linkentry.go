@@ -6,8 +6,8 @@ import (
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/linkindex"
+	"github.com/esthread/esthread/internal/entries/linkindex"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )

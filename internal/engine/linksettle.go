@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/relations"
 	"github.com/esthread/esthread/verify"
 )

@@ -3,7 +3,7 @@ package engine
 import (
 	"cmp"
 
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/es/hits"
 )
 
 // pace bounds in bytes the batches that begin as a number of keys. The first is small, and what each

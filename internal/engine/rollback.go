@@ -10,7 +10,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // An index can lose its last writes and keep its uuid. Within a shard, what is lost is always the end of

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/esthread/esthread/internal/compare"
-	"github.com/esthread/esthread/internal/digest"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
+	"github.com/esthread/esthread/internal/value/compare"
+	"github.com/esthread/esthread/internal/value/digest"
 )
 
 // A server can give back a vector rounded, or with synthetic source a list sorted or a date respelled.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/decide"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/mapping"
 )
 

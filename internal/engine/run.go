@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // Observer is told of a run's totals after each batch, and once it has finished.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // checkSettings refuses settings under which the ledger would be misread. In another relations index,

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/value/digest"
 )
 
 // abandonedAfter is how long a shared run can stay in one stage before another removes its entries.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/state"
-	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/internal/es/retry"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // Attempt is one try at a part of a shared run.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/esthread/esthread/internal/compare"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/value/compare"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/source"
 )

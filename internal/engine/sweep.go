@@ -6,7 +6,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine/cluster"
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // sweepLedger takes the records whose document is gone. A scan cannot show that: only a get can.

@@ -14,9 +14,9 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/hits"
-	"github.com/esthread/esthread/internal/retry"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/source"
 )

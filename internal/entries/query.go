@@ -11,7 +11,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 const (

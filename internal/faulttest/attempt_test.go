@@ -18,7 +18,7 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
 // tidyingLimit is how long a call may outlast its context: its own limits on tidying up, and room for a slow machine.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 )
 
 // row holds the privileges in each column of a row of docs/privileges.md.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/sqlstore"
-	"github.com/esthread/esthread/internal/digest"
+	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/mapping/records"

@@ -25,7 +25,7 @@ import (
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
-	"github.com/esthread/esthread/internal/engine/linkindex"
+	"github.com/esthread/esthread/internal/entries/linkindex"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/mapping/records"

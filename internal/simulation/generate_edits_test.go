@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/internal/testkit/memserver"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/internal/testkit/memserver"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/internal/testkit/memserver"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )

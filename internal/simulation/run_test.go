@@ -11,7 +11,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/internal/testkit/memserver"
 )
 
 // mostRounds is enough for an edit to pass from one channel to the others, and its links after it.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/threadtest"
-	"github.com/esthread/esthread/internal/simulation/memserver"
+	"github.com/esthread/esthread/internal/testkit/memserver"
 	"github.com/esthread/esthread/mapping"
 )
 

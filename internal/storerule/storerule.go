@@ -12,7 +12,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/jsonscan"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/esthread/esthread/internal/jsonscan"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/esthread/esthread/internal/jsonscan"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/esthread/esthread/internal/retry"
+	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/sink"
 )
 

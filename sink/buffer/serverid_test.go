@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/servertest"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/buffer"
 )

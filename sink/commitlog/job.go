@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/esthread/esthread/internal/retry"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/sink"
 )
 

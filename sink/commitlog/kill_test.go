@@ -19,7 +19,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/commitlog"
 )

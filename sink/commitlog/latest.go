@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/sink"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/esthread/esthread/internal/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/sink/commitlog"
 )
 

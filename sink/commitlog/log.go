@@ -16,8 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/jsonscan"
 	"github.com/esthread/esthread/internal/pgerr"
+	"github.com/esthread/esthread/internal/value/jsonscan"
 	"github.com/esthread/esthread/sink"
 )
 

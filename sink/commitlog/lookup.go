@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/es/hits"
 )
 
 // lookUp gets the entities' documents from where a Latest log keeps them.

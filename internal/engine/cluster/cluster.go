@@ -15,9 +15,9 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/catalog"
-	"github.com/esthread/esthread/internal/retry"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/source"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/esthread/esthread/internal/engine/state"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // Write sends the writes, and reads back each one whose reply leaves doubt. It answers all of them even

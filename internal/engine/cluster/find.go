@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/engine/state"
-	"github.com/esthread/esthread/internal/hits"
+	"github.com/esthread/esthread/internal/es/hits"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/source"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/wire"
+	"github.com/esthread/esthread/internal/es/wire"
 )
 
 // Histogram counts documents by their sequence numbers, whatever their shards.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/esthread/esthread/internal/catalog"
-	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/internal/es/catalog"
+	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/sink"
 )
 

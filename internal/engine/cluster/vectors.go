@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/esthread/esthread/internal/catalog"
-	"github.com/esthread/esthread/internal/digest"
-	"github.com/esthread/esthread/internal/engine/state"
+	"github.com/esthread/esthread/internal/es/catalog"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 )
 

@@ -73,7 +73,7 @@ linters:
     #   2 mapping/geo, adapter/thread, internal/... (internal packages may import all of this row)
     #   3 source, sink, mapping/geo/proj, mapping/records
     #   4 control, relations, verify, sink/commitlog, sink/buffer
-    #   5 internal/engine/...
+    #   5 internal/sync/..., internal/engine
     #   6 adapter
     #   7 adapter/connect, sqlstore, estest, threadtest, temporal
     #   8 examples/...
@@ -128,6 +128,7 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/sink/commitlog/*/**"
+            - "!${base-path}/internal/entries/linkindex/**"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
@@ -147,6 +148,7 @@ linters:
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
           deny:
             - {pkg: "github.com/esthread/esthread/internal/engine", desc: row 5 is for the rows below it}
+            - {pkg: "github.com/esthread/esthread/internal/sync", desc: row 5 is for the rows below it}
         row-6:
           files:
             - "$all"

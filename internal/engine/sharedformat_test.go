@@ -18,7 +18,7 @@ func layout(path string, of reflect.Type) string {
 		return layout(path+" "+of.Kind().String(), of.Elem())
 	case of.Kind() != reflect.Struct:
 		return path + " " + of.Kind().String() + "\n"
-	case !strings.Contains(of.PkgPath(), "/internal/engine"):
+	case !strings.Contains(of.PkgPath(), "/internal/"):
 		return path + " " + of.String() + "\n"
 	}
 	var lines strings.Builder

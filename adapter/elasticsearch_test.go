@@ -58,7 +58,7 @@ func TestANewItemForATimeSeriesIndexFailsAlone(t *testing.T) {
 	require.NoError(t, w.store.Put(t.Context(), []mapping.Item{item}))
 	w.subscribe("fleet", "load")
 	fleet := w.channel("fleet", "@loads:load")
-	assert.EqualValues(t, 1, fleet.publish().Counts.Created)
+	assert.EqualValues(t, 1, fleet.publish().Created)
 	refreshed := fleet.refresh().is(counts{Failed: 1, Unchanged: 1})
 	assert.Contains(t, fmt.Sprint(refreshed.Failures), "time_series mode")
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/run"
 )
 
 // Publisher copies documents, and the edits made to them, into the thread.
@@ -58,16 +60,16 @@ func New(config Config) (*Channel, error) {
 // Publish implements [Publisher]. For native documents it needs only read rights on the cluster.
 func (c *Channel) Publish(ctx context.Context, options PublishOptions) (Report, error) {
 	return c.run(ctx, options.Options, engine.Request{
-		Operation: engine.Publish, Overwrite: options.Overwrite,
+		Operation: plan.Publish, Overwrite: options.Overwrite,
 		DryRun: options.DryRun, AllowMassDelete: options.AllowMassDelete, Full: options.Full,
 	})
 }
 
 // Refresh implements [Refresher].
 func (c *Channel) Refresh(ctx context.Context, options RefreshOptions) (Report, error) {
-	operation := engine.Refresh
+	operation := plan.Refresh
 	if options.Soft {
-		operation = engine.SoftRefresh
+		operation = plan.SoftRefresh
 	}
 	return c.run(ctx, options.Options, engine.Request{
 		Operation: operation, Merge: options.Merge,
@@ -77,12 +79,12 @@ func (c *Channel) Refresh(ctx context.Context, options RefreshOptions) (Report, 
 
 // Verify implements [Verifier]. It takes no lease, and can run beside a writing operation.
 func (c *Channel) Verify(ctx context.Context, options VerifyOptions) (Report, error) {
-	return c.run(ctx, options.Options, engine.Request{Operation: engine.Verify})
+	return c.run(ctx, options.Options, engine.Request{Operation: plan.Verify})
 }
 
 // Reset implements [Resetter]. It touches no native document, no item and no subscription.
 func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, error) {
-	return c.run(ctx, options.Options, engine.Request{Operation: engine.Reset, All: options.All, Orphans: options.Orphans, DryRun: options.DryRun})
+	return c.run(ctx, options.Options, engine.Request{Operation: plan.Reset, All: options.All, Orphans: options.Orphans, DryRun: options.DryRun})
 }
 
 func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {
@@ -109,14 +111,14 @@ func (c *Channel) carryOut(ctx context.Context, options Options, request engine.
 	if refusal := refusal(config, request); refusal != "" {
 		return engine.Result{}, fmt.Errorf("%w: %s", eserr.ErrInvalid, refusal)
 	}
-	runner, err := engine.New(config)
+	session, err := run.Open(config)
 	if err != nil {
 		return engine.Result{}, err
 	}
-	return runner.Run(ctx, request, func(plan *engine.Plan, stage engine.Stage, total engine.Result) {
+	return session.Run(ctx, request, func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
 		if options.OnProgress != nil {
 			options.OnProgress(Progress{
-				Operation: request.Operation, Stage: string(stage), Estimate: plan.Estimate,
+				Operation: request.Operation, Stage: string(stage), Estimate: planned.Estimate,
 				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
 			})
 		}
@@ -127,9 +129,9 @@ func refusal(config engine.Config, request engine.Request) string {
 	switch {
 	case config.Transport == nil:
 		return "neither the channel nor the operation has a Transport"
-	case config.Thread == nil && request.Operation != engine.Refresh && request.Operation != engine.Verify:
+	case config.Thread == nil && request.Operation != plan.Refresh && request.Operation != plan.Verify:
 		return "a mirror is one-way, and has only the hard refresh and verify"
-	case request.Merge && request.Operation != engine.SoftRefresh:
+	case request.Merge && request.Operation != plan.SoftRefresh:
 		return "only a soft refresh can merge"
 	case request.IDs != nil && len(request.IDs) == 0:
 		return "the list of item ids is empty; leave it out to run on every item"

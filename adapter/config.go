@@ -19,6 +19,7 @@ import (
 	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
@@ -147,7 +148,7 @@ func checkIndexNames(c engine.Config) error {
 			return err
 		}
 		if other, taken := users[index]; taken {
-			return engine.ShapeClash(index, other, shape)
+			return plan.ShapeClash(index, other, shape)
 		}
 		users[index] = shape
 	}

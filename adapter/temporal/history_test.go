@@ -17,6 +17,9 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/temporal/internal/devserver"
 	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/run"
 )
 
 // scripted runs the real workflows on the real server, over activities that stand in for the engine.
@@ -58,7 +61,7 @@ func runEmptyParts(t testing.TB, count, parallel int) (longest int) {
 		if input.Turn > 0 {
 			return engine.Turn{}, partial.failure()
 		}
-		return engine.Turn{Stage: engine.SweepIndex, Parts: count}, nil
+		return engine.Turn{Stage: plan.SweepIndex, Parts: count}, nil
 	})
 	begun, err := s.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: s.queue}, OperationWorkflow,
 		Request{Channel: channelName, Operation: adapter.Publish, Parallel: parallel})

@@ -15,6 +15,9 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/run"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
@@ -80,7 +83,7 @@ func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 	run := w.start(Request{Operation: adapter.Publish, Parallel: 1})
 	progress := w.awaitProgress(run, 5)
 	assert.Equal(t, Progress{Parts: 2, Progress: adapter.Progress{
-		Operation: "publish", Stage: string(engine.SweepIndex), Done: 5, Estimate: 24, Counts: adapter.Counts{Created: 5},
+		Operation: "publish", Stage: string(plan.SweepIndex), Done: 5, Estimate: 24, Counts: adapter.Counts{Created: 5},
 	}}, progress)
 	lapsed := time.After(w.Lease)
 

@@ -28,15 +28,49 @@ func TestWhatTemporalUsesOfTheEngineIsTheListedOne(t *testing.T) {
 		return named && regexp.MustCompile(`\b`+name[2]+`\b`).MatchString(module)
 	}
 	var lines []string
-	for _, folder := range []string{engine, bridge} {
-		for _, source := range sources[folder] {
-			for _, line := range exports(t, source) {
-				line, _, _ = strings.Cut(line, ", unkeyed as")
-				if listed := folder + ": " + line; used(folder, line) || slices.Contains(promised, listed) {
-					lines = append(lines, listed)
-				}
+	for folder, declarations := range map[string][]string{
+		engine: aliased(t, sources, engine), bridge: exportsOf(t, sources[bridge]),
+	} {
+		for _, line := range declarations {
+			line, _, _ = strings.Cut(line, ", unkeyed as")
+			if listed := folder + ": " + line; used(folder, line) || slices.Contains(promised, listed) {
+				lines = append(lines, listed)
 			}
 		}
 	}
 	RequireListing(t, root+"/"+listing, lines)
+}
+
+func exportsOf(t *testing.T, sources []string) (lines []string) {
+	for _, source := range sources {
+		lines = append(lines, exports(t, source)...)
+	}
+	return lines
+}
+
+var (
+	alias     = regexp.MustCompile(`(?m)^\t(\w+) += (\w+)\.\w+$`)
+	qualifier = regexp.MustCompile(`\b(plan|report)\.`)
+	embedded  = regexp.MustCompile(`^field \w+ embeds (\w+)$`)
+)
+
+// aliased lists the types of internal/sync that a package has aliases for, as if it declared them.
+func aliased(t *testing.T, sources map[string][]string, folder string) (lines []string) {
+	var membersOf func(declarations []string, name, as string)
+	membersOf = func(declarations []string, name, as string) {
+		for _, line := range declarations {
+			if declared.FindStringSubmatch(line)[1] != name {
+				continue
+			}
+			if inner := embedded.FindStringSubmatch(line); inner != nil {
+				membersOf(declarations, inner[1], as)
+			} else if name == as || strings.HasPrefix(line, "field ") {
+				lines = append(lines, qualifier.ReplaceAllString(strings.Replace(line, name, as, 1), ""))
+			}
+		}
+	}
+	for _, match := range alias.FindAllStringSubmatch(strings.Join(sources[folder], ""), -1) {
+		membersOf(exportsOf(t, sources["internal/sync/"+match[2]]), match[1], match[1])
+	}
+	return lines
 }

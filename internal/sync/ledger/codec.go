@@ -108,7 +108,7 @@ func decodeRecord(data []byte) (Record, error) {
 			r.Base.DocumentRest, r.Base.ItemRest = in.sum(), in.sum()
 		}
 	}
-	if in.short || len(in.rest) > 0 || flags >= flagRests<<1 || r.Role > Entry || r.Standing > Aside {
+	if in.short || len(in.rest) > 0 || flags >= flagRests<<1 || r.Role > Entry || r.Standing > Ignored {
 		return Record{}, errors.New("it is not a record")
 	}
 	return r, nil

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -35,8 +36,8 @@ const (
 	// Unsettled records are revisited by every run.
 	Unsettled Standing = iota
 	InSync
-	// Aside records are none of the channel's business until they or its settings change.
-	Aside
+	// Ignored records are none of the channel's business until they or its settings change.
+	Ignored
 )
 
 // Place is where a document is stored.
@@ -50,6 +51,9 @@ type Place struct {
 
 // Token is a document's version within its place. Zero is none.
 type Token struct{ SeqNo, Term int64 }
+
+// IsZero reports whether there is no version.
+func (t Token) IsZero() bool { return t == Token{} }
 
 // Agreed is the digest of one property as last agreed, under a digest of its name and declaration.
 type Agreed struct{ Key, Value digest.Sum }
@@ -197,6 +201,19 @@ func (s *Store) ScanRows(ctx context.Context, index string, page Page) ([]*Row, 
 		err = rows[i].decode(key, entries[i].Value)
 	}
 	return rows, err
+}
+
+// AllRows gives all of an index's records, a page at a time.
+func (s *Store) AllRows(ctx context.Context, index string, size int) iter.Seq2[[]*Row, error] {
+	return func(yield func([]*Row, error) bool) {
+		for page := (Page{Limit: size}); ; {
+			rows, err := s.ScanRows(ctx, index, page)
+			if !yield(rows, err) || err != nil || len(rows) < size {
+				return
+			}
+			page.After = rows[len(rows)-1].Key
+		}
+	}
 }
 
 // ScanUnsettled returns a page of an index's unsettled records.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/mapping"
 )
 
 // formatVersion is the first byte of every value.
@@ -63,8 +62,8 @@ type Store struct {
 	ledger thread.Ledger
 	prefix string
 	fence  []byte
-	// Unwritten, unless nil, gives the documents of a surviving mark whose write is known not to have landed.
-	Unwritten func(context.Context, Mark) (map[mapping.Locator]bool, error)
+	// readOnly says that commits are dropped.
+	readOnly bool
 }
 
 // New returns the store of a channel.
@@ -76,6 +75,9 @@ func New(ledger thread.Ledger, channel string) *Store {
 func (s *Store) Fenced(run string) *Store {
 	return &Store{ledger: s.ledger, prefix: s.prefix, fence: fenceValue(run)}
 }
+
+// ReadOnly returns a store for a run that changes nothing. Its commits succeed, and have no effect.
+func (s *Store) ReadOnly() *Store { return &Store{ledger: s.ledger, prefix: s.prefix, readOnly: true} }
 
 func fenceValue(run string) []byte { return append([]byte{formatVersion}, run...) }
 
@@ -156,6 +158,9 @@ func (t *Tx) flag(key string, was, is bool) {
 
 // Commit makes every change, or none.
 func (t *Tx) Commit(ctx context.Context) error {
+	if t.store.readOnly {
+		return nil
+	}
 	if len(t.swaps) > 0 {
 		if err := t.store.compareAndSwap(ctx, t.swaps); err != nil {
 			return err

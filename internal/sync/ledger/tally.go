@@ -67,6 +67,16 @@ func (t Tallies) ByIndex(kind TallyKind) map[string]int64 {
 	return counts
 }
 
+// Generations lists those of an index in which the ledger has documents.
+func (t Tallies) Generations(index string) (generations []digest.Sum) {
+	for tally := range t {
+		if tally.Kind == Documents && tally.Index == index {
+			generations = append(generations, tally.Generation)
+		}
+	}
+	return generations
+}
+
 func (t Tallies) add(other Tallies) {
 	for tally, count := range other {
 		t[tally] += count

@@ -34,26 +34,28 @@ type Writer struct {
 	Witness *Witness
 }
 
-// Writer returns the writer of a part, after taking in any mark that the part left before.
+// Writer returns the writer of a part. A mark that the part left before has still to be taken in.
 func (s *Store) Writer(ctx context.Context, part string) (*Writer, error) {
-	w := &Writer{store: s}
-	var err error
-	if w.tallies, err = loadCell[Tallies](ctx, s, keysTally+"part/"+keyPart(part)); err != nil {
+	if s.readOnly {
+		return &Writer{store: s, tallies: &Cell[Tallies]{}, Mark: &Cell[Mark]{}, Witness: &Witness{}}, nil
+	}
+	tallies, err := loadCell[Tallies](ctx, s, keysTally+"part/"+keyPart(part))
+	if err != nil {
 		return nil, err
 	}
-	if w.Witness, err = loadCell[string](ctx, s, keysWitness+keyPart(part)); err != nil {
+	witness, err := loadCell[string](ctx, s, keysWitness+keyPart(part))
+	if err != nil {
 		return nil, err
 	}
-	if w.Mark, err = loadCell[Mark](ctx, s, keysMark+keyPart(part)); err != nil || !w.Mark.Exists() {
-		return w, err
-	}
-	return w, w.TakeIn(ctx, w.Mark)
+	mark, err := loadCell[Mark](ctx, s, keysMark+keyPart(part))
+	return &Writer{store: s, tallies: tallies, Mark: mark, Witness: witness}, err
 }
 
 // Commit commits tx with its changes to the tallies.
 func (w *Writer) Commit(ctx context.Context, tx *Tx) error {
 	changes := Tallies{}
-	if changes.add(tx.tallies); len(changes) > 0 {
+	changes.add(tx.tallies)
+	if len(changes) > 0 {
 		changes.add(w.tallies.Value)
 		w.tallies.Set(tx, changes)
 	}
@@ -65,8 +67,11 @@ func (s *Store) Marks(ctx context.Context) ([]*Cell[Mark], error) {
 	return allCells[Mark](ctx, s, keysMark)
 }
 
+// Unwritten gives the documents of a surviving mark whose write is known not to have landed.
+type Unwritten func(context.Context, Mark) (map[mapping.Locator]bool, error)
+
 // TakeIn moves a surviving mark into its records. A waiting delete keeps its run, whose part may resume.
-func (w *Writer) TakeIn(ctx context.Context, mark *Cell[Mark]) error {
+func (w *Writer) TakeIn(ctx context.Context, mark *Cell[Mark], findUnwritten Unwritten) error {
 	rows, err := w.store.Rows(ctx, mark.Value.Documents)
 	if err != nil {
 		return err
@@ -75,23 +80,23 @@ func (w *Writer) TakeIn(ctx context.Context, mark *Cell[Mark]) error {
 	if err != nil {
 		return err
 	}
-	var unwritten map[mapping.Locator]bool
-	if w.store.Unwritten != nil {
-		if unwritten, err = w.store.Unwritten(ctx, mark.Value); err != nil {
-			return err
-		}
+	unwritten, err := findUnwritten(ctx, mark.Value)
+	if err != nil {
+		return err
 	}
 	tx := w.store.Begin()
 	for _, row := range rows {
 		record := row.Record
-		if record.Marked, record.Standing = record.Marked || !unwritten[row.Locator], Unsettled; !record.Doomed {
+		record.Marked, record.Standing = record.Marked || !unwritten[row.Locator], Unsettled
+		if !record.Doomed {
 			record.Run = ""
 		}
 		row.Set(tx, record)
 	}
 	for _, row := range links {
 		record := row.Value
-		if record.Marked, record.Standing = true, Unsettled; !record.Doomed {
+		record.Marked, record.Standing = true, Unsettled
+		if !record.Doomed {
 			record.Run = ""
 		}
 		row.Set(tx, record)

@@ -1,0 +1,65 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/esthread/esthread/internal/sync/discover"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/reconcile"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/step"
+)
+
+// guardDelete puts a delete off until the mass-delete guard knows of them all, or applies its verdict.
+// A dry run has no later stage, and counts it at once.
+func guardDelete(s *step.Step, index string) (postponed bool, refusal error) {
+	switch {
+	case s.Request.Operation == plan.Reset:
+	case !s.Part.Stage.Deletes():
+		s.Sheet.Update(func(r *report.Result) { r.Doomed[index]++ })
+		return s.Request.Writes(), nil
+	case s.Part.HoldDeletes != "":
+		return false, errors.New(s.Part.HoldDeletes)
+	}
+	return false, nil
+}
+
+// guarded gives the plans after the guards against a wrong thread or wrong settings have seen their deletes.
+func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([]*reconcile.Planned, error) {
+	planned = slices.Clone(planned)
+	for i, p := range planned {
+		// A mirror may delete what it finds, so the guard counts that as known.
+		if s.Config.Mirror() && p.Document() != nil && p.Row.Base == nil && !s.Plan.Visited(p.Row.Run) {
+			s.Sheet.Update(func(r *report.Result) { r.Adopted[p.Index.Name]++ })
+		}
+		if !p.Action().Deletes() {
+			continue
+		}
+		p = p.Held(guardDelete(s, p.Index.Name))
+		mistyped, err := mayBeMistyped(ctx, s, p)
+		if err != nil {
+			return nil, err
+		}
+		if mistyped {
+			p = p.Held(false, fmt.Errorf("no item has the shape %q that its index is listed with, so it is not deleted; "+
+				"if that is intended, set AllowMassDelete (--allow-mass-delete)", p.Shape.Name))
+		}
+		planned[i] = p
+	}
+	return planned, nil
+}
+
+// mayBeMistyped reports a mirror's delete whose only ground is a shape that no item has, and that the
+// document was never mirrored under.
+func mayBeMistyped(ctx context.Context, s *step.Step, p *reconcile.Planned) (bool, error) {
+	shape := p.Shape.Name
+	mirroredAsSuch := p.Row.Base != nil && p.Row.Shape == shape
+	if !p.Action().Deletes() || !s.Config.Mirror() || s.Request.AllowMassDelete || mirroredAsSuch {
+		return false, nil
+	}
+	inUse, err := s.ShapeInUse(shape, func() (bool, error) { return discover.AnyItemHas(ctx, s, shape) })
+	return !inUse, err
+}

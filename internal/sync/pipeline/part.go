@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/esthread/esthread/internal/sync/discover"
+	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/step"
+)
+
+// Progress is how far a part has got. A part that resumes from it repeats at most one batch.
+type Progress struct {
+	Result report.Result
+	plan.Cursor
+}
+
+// Journal keeps a part's progress for another attempt.
+type Journal interface {
+	// Commit adds to the commit of a batch. It is given the account with that batch in it.
+	Commit(*ledger.Tx, report.Result)
+	// Advance notes the end of a batch.
+	Advance(context.Context, Progress) error
+}
+
+// Options say where a part begins, and who is told of it. All are optional.
+type Options struct {
+	From Progress
+	// Report is called after each batch, on the caller's goroutine.
+	Report  func(report.Result)
+	Journal Journal
+}
+
+// part is a share of a stage, under way.
+type part struct {
+	s       *step.Step
+	options Options
+	cursor  plan.Cursor
+}
+
+// Run carries out a part. With an error it returns the progress so far.
+func Run(ctx context.Context, r *step.Run, planned plan.Part, options Options) (Progress, error) {
+	work, known := stages[planned.Stage]
+	if !known {
+		return options.From, fmt.Errorf("there is no stage %q", planned.Stage)
+	}
+	s, err := r.Open(ctx, planned, options.From.Result)
+	if err != nil {
+		return options.From, err
+	}
+	if options.Journal != nil {
+		s.OnCommit = options.Journal.Commit
+	}
+	p := &part{s: s, options: options, cursor: options.From.Cursor}
+	err = work(ctx, p)
+	if err == nil {
+		err = s.Cluster.RefreshWritten(ctx)
+	}
+	s.Sheet.Add(report.Result{Notes: report.Notes{Written: s.Cluster.TakeWrites()}})
+	return Progress{Result: s.Sheet.Result(), Cursor: p.cursor}, err
+}
+
+// advance notes that everything up to a cursor is done. After a final page there is none to resume from.
+func (p *part) advance(ctx context.Context, cursor plan.Cursor, final bool) error {
+	result := p.s.Sheet.Result()
+	if p.options.Report != nil {
+		p.options.Report(result)
+	}
+	if final {
+		return nil
+	}
+	p.cursor = cursor
+	if p.options.Journal == nil {
+		return ctx.Err()
+	}
+	return cmp.Or(p.options.Journal.Advance(ctx, Progress{Result: result, Cursor: cursor}), ctx.Err())
+}
+
+// each deals with one page after another.
+func each[T any](ctx context.Context, p *part, pages discover.Stream[T], visit func([]T) error) error {
+	for page, err := range pages {
+		if err == nil {
+			err = visit(page.Keys)
+		}
+		if err == nil {
+			err = p.advance(ctx, page.Next, page.Final)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

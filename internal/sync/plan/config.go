@@ -1,0 +1,74 @@
+// Package plan says what a run is to do: the channel's settings, the request, what the run found when it
+// began, and which documents are the channel's. A plan and its parts are plain data, so that another
+// process can take them up.
+package plan
+
+import (
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/value/digest"
+	"github.com/esthread/esthread/mapping"
+	"github.com/esthread/esthread/verify"
+)
+
+// Config is a channel's settings, checked and with every default filled in.
+type Config struct {
+	Channel   string
+	Transport esapi.Transport
+	Reader    thread.Reader
+	// Thread is nil in a mirror. Linker and Feed are nil where the host has none.
+	Thread thread.Thread
+	Linker thread.Linker
+	Feed   thread.Feed
+	Ledger thread.Ledger
+
+	Indices        mapping.Indices
+	Shapes         mapping.Shapes
+	ControlIndex   string
+	RelationsIndex string
+	IndexSettings  json.RawMessage
+
+	// BatchSize is the size of a page. A scan joins pages of small documents, up to LargestBatch.
+	BatchSize, LargestBatch int
+
+	Retry   retry.Policy
+	Silence time.Duration
+	Lease   time.Duration
+	Logger  *slog.Logger
+	// Log may be nil.
+	Log verify.Log
+}
+
+// Mirror reports whether the channel is one-way.
+func (c *Config) Mirror() bool { return c.Thread == nil }
+
+// Reserved reports whether an index is one of the two that hold the channel's entries.
+func (c *Config) Reserved(index string) bool {
+	return index == c.ControlIndex || index == c.RelationsIndex
+}
+
+// IndexBody is the body of the request that makes an index for a shape.
+func (c *Config) IndexBody(shape mapping.Shape) json.RawMessage {
+	body := mapping.Object{{Name: "mappings", Value: shape.IndexMapping()}}
+	if len(c.IndexSettings) > 0 {
+		body = append(body, mapping.Member{Name: "settings", Value: c.IndexSettings})
+	}
+	return body.JSON()
+}
+
+// Digest covers all that decides which records a planned run has, and how they compare.
+func (c *Config) Digest(p *Plan) digest.Sum {
+	text, _ := json.Marshal(struct {
+		Indices            mapping.Indices
+		Shapes             mapping.Shapes
+		Control, Relations string
+		NoControl, Links   bool
+	}{c.Indices, c.Shapes, c.ControlIndex, c.RelationsIndex, p.NoControl, p.Relations != nil})
+	return digest.Bytes(text)
+}

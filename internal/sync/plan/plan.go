@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"sort"
+
+	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
+	"github.com/esthread/esthread/internal/value/digest"
+	"github.com/esthread/esthread/source"
+)
+
+// Plan is what a run found when it began.
+type Plan struct {
+	Run     string
+	Request Request
+	// Indices holds the listed indices and those with copies, by name. Relations is set if the thread has links.
+	Indices   []Index
+	Relations *Index
+	// Delta says that only changes need a look.
+	Delta bool
+	// FeedCursor is where a delta run reads on in the thread's feed, and where a full run began.
+	FeedCursor string
+	// LastRun is the run whose own writes the feed may leave out.
+	LastRun string
+	// NoControl says that the control index is not used: in a mirror, or for want of rights.
+	NoControl bool
+	// Control is the generation of the control index.
+	Control digest.Sum
+	// Estimate is roughly how many records there are.
+	Estimate int64
+	Breaks   Breaks `json:",omitzero"`
+}
+
+// Index is one index of a run.
+type Index struct {
+	Name string
+	// Shape is that of its native documents, and empty if the index is not listed.
+	Shape   string
+	Missing bool
+	// WasAlias says of a missing one that it was an alias, whose name no index must take.
+	WasAlias bool `json:",omitzero"`
+	// Known is the number of records with a base.
+	Known int64
+	// Fingerprints is the sum of those of all its records.
+	Fingerprints int64
+	// Checkpoint is the index's state at the start, and Changes what a delta run has to read to get there.
+	Checkpoint source.Checkpoint
+	Changes    []source.Partition
+}
+
+// EveryIndex lists the indices, and then the relations index.
+func (p *Plan) EveryIndex() []*Index {
+	indices := make([]*Index, 0, len(p.Indices)+1)
+	for i := range p.Indices {
+		indices = append(indices, &p.Indices[i])
+	}
+	if p.Relations != nil {
+		indices = append(indices, p.Relations)
+	}
+	return indices
+}
+
+// Index gives the index of this name, or the zero one.
+func (p *Plan) Index(name string) Index {
+	at := sort.Search(len(p.Indices), func(i int) bool { return p.Indices[i].Name >= name })
+	switch {
+	case at < len(p.Indices) && p.Indices[at].Name == name:
+		return p.Indices[at]
+	case p.Relations != nil && p.Relations.Name == name:
+		return *p.Relations
+	}
+	return Index{}
+}
+
+// Has reports whether the run has planned for an index.
+func (p *Plan) Has(name string) bool { return p.Index(name).Name != "" }
+
+// Visited reports whether a record that bears a run's name has been dealt with by this one.
+func (p *Plan) Visited(run string) bool { return run == p.Run }
+
+// Breaks is what a plan found of broken histories, and has not noted in the records. See package history.
+type Breaks struct {
+	Thread bool `json:",omitzero"`
+	// Links says that the relations index was replaced or rolled back.
+	Links bool `json:",omitzero"`
+	// Intact gives, for each concrete index that lost writes, a sequence number up to which it lost none.
+	Intact map[string]int64 `json:",omitzero"`
+}
+
+// Rewinds gives the sides on which a record is rewound, by these breaks or by earlier ones.
+func (b Breaks) Rewinds(record ledger.Record) decide.Sides {
+	if record.Base == nil {
+		return 0
+	}
+	sides := record.Base.Rewound
+	if b.Thread {
+		sides |= decide.ThreadSide
+	}
+	intact, lostWrites := b.Intact[record.Place.Index]
+	if lostWrites && (record.DocumentToken.IsZero() || record.DocumentToken.SeqNo > intact) {
+		sides |= decide.IndexSide
+	}
+	return sides
+}
+
+// RewindsLink is [Breaks.Rewinds] for a link.
+func (b Breaks) RewindsLink(record ledger.LinkRecord) decide.Sides {
+	sides := record.Rewound
+	if b.Thread {
+		sides |= decide.ThreadSide
+	}
+	if b.Links {
+		sides |= decide.IndexSide
+	}
+	return sides
+}

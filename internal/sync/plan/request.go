@@ -1,0 +1,40 @@
+package plan
+
+import "github.com/esthread/esthread/verify"
+
+// Operation names what a run does.
+type Operation = verify.Operation
+
+// The operations.
+const (
+	Publish     Operation = "publish"
+	Refresh     Operation = "refresh"
+	SoftRefresh Operation = "soft-refresh"
+	Verify      Operation = "verify"
+	Reset       Operation = "reset"
+)
+
+// Request is an operation with its options.
+type Request struct {
+	Operation       Operation
+	Overwrite       bool
+	Merge           bool
+	All             bool
+	DryRun          bool
+	AllowMassDelete bool
+	Full            bool
+	IDs             []string
+	Orphans         bool `json:",omitzero"`
+}
+
+// Writes reports whether the run takes the lease and changes anything, the ledger included.
+func (r Request) Writes() bool { return !r.DryRun && r.Operation != Verify }
+
+// Refreshes reports a refresh of either kind.
+func (r Request) Refreshes() bool { return r.Operation == Refresh || r.Operation == SoftRefresh }
+
+// Limited reports whether the run is for some items only.
+func (r Request) Limited() bool { return len(r.IDs) > 0 }
+
+// AdvancesCheckpoint reports whether the run looks at every change, and records what it leaves.
+func (r Request) AdvancesCheckpoint() bool { return r.Writes() && r.Operation != Reset && !r.Limited() }

@@ -1,0 +1,102 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/lists"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/step"
+	"github.com/esthread/esthread/source"
+)
+
+// Parts divides a stage, given the totals of the stages before it.
+func Parts(ctx context.Context, r *step.Run, stage plan.Stage, total report.Result) (parts []plan.Part, _ error) {
+	for _, index := range indicesOf(r.Plan, stage) {
+		partitions, err := partitionsOf(ctx, r, stage, index, total)
+		if err != nil {
+			return nil, err
+		}
+		for _, partition := range partitions {
+			parts = append(parts, plan.Part{
+				Name: fmt.Sprintf("%s %d", stage, len(parts)), Stage: stage, Index: index.Name, Partition: partition,
+				HoldDeletes: whyHoldDeletes(r, index.Name, total),
+			})
+		}
+	}
+	return parts, nil
+}
+
+func indicesOf(p *plan.Plan, stage plan.Stage) []*plan.Index {
+	switch stage {
+	case plan.SweepLedger, plan.SweepIndex, plan.Unsettled, plan.DeleteRecords, plan.ResetKnown:
+		return p.EveryIndex()[:len(p.Indices)]
+	case plan.CollectDocuments, plan.CollectDeletes:
+		return p.EveryIndex()
+	case plan.SweepEntryRows, plan.SweepEntries, plan.SweepLinkRows, plan.SweepLinks,
+		plan.UnsettledEntries, plan.UnsettledLinks, plan.DeleteLinks:
+		return []*plan.Index{p.Relations}
+	default:
+		return []*plan.Index{{}} // The stage has one part, for no index.
+	}
+}
+
+// partitionsOf gives a partition for each part that a stage has in an index. Only a scan has more than one.
+func partitionsOf(
+	ctx context.Context, r *step.Run, stage plan.Stage, index *plan.Index, total report.Result,
+) ([]source.Partition, error) {
+	needed := true
+	switch stage {
+	case plan.SweepIndex, plan.SweepEntries:
+		if index.Missing {
+			return nil, nil
+		}
+		return r.Cluster.Reader.Partitions(ctx, source.Request{Indices: []string{index.Name}})
+	case plan.CollectDocuments:
+		return index.Changes, nil
+	case plan.SweepLedger:
+		// There may be no record, or a scan of the freshly refreshed index may have met them all.
+		metAll := total.Met[index.Name] == index.Fingerprints
+		needed = !metAll || index.Fingerprints != 0 && index.Checkpoint.Unavailable() != ""
+	case plan.CollectDeletes:
+		needed = len(index.Changes) > 0
+	case plan.SweepEntryRows:
+		needed = r.Request.Writes()
+	case plan.DeleteRecords, plan.DeleteLinks:
+		needed = r.Request.Writes() && total.Doomed[index.Name] > 0
+	}
+	if !needed {
+		return nil, nil
+	}
+	return []source.Partition{{}}, nil
+}
+
+func whyHoldDeletes(r *step.Run, index string, total report.Result) string {
+	if refusal := massDelete(r.Plan, total); refusal != nil {
+		return refusal.Error()
+	}
+	if r.Config.Mirror() && slices.Contains(total.Misplaced, index) {
+		return "it is not deleted while an ingest pipeline sends this index's writes elsewhere, " +
+			"since it may be one of them"
+	}
+	return ""
+}
+
+// massDelete is the guard against a side that suddenly looks empty.
+func massDelete(p *plan.Plan, total report.Result) error {
+	const alwaysAllowed = 10
+	if p.Request.AllowMassDelete || p.Request.Operation == plan.Reset {
+		return nil
+	}
+	for _, name := range lists.SortedKeys(total.Doomed) {
+		doomed, known := total.Doomed[name], p.Index(name).Known+total.Adopted[name]
+		if doomed > alwaysAllowed && 2*doomed > known {
+			return fmt.Errorf("%w: the run would delete %d of the %d known records of %q, so it deletes nothing; "+
+				"if that is intended, set AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, doomed, known, name)
+		}
+	}
+	return nil
+}

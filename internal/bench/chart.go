@@ -20,7 +20,7 @@ var panels = []panel{
 	{"Write, seconds", wall, []string{writing}},
 	{"Write, seconds of client CPU", cpu, []string{writingReplayed}},
 	{"Publish and verify, seconds", wall, []string{firstPublish, verifying, publishDeleted, publishUpdated, publishUnchanged}},
-	{"Refresh, seconds", wall, []string{firstRefresh, refreshChanged}},
+	{"Refresh, seconds", wall, []string{firstRefresh, refreshChanged, firstMirror, mirrorChanged}},
 	{"Commit log, seconds", wall, []string{drainBare, drainHistory, drainLatest}},
 }
 

@@ -42,6 +42,8 @@ var suites = []suite{
 	{name: "write-cpu", run: (*bench).writeReplayed},
 	{name: "publish", run: (*bench).publish},
 	{name: "refresh", run: (*bench).refresh},
+	{name: "mirror", run: (*bench).mirror},
+	{name: "postgres", run: (*bench).onPostgres},
 	{name: "commitlog", run: (*bench).commitLog},
 	{name: "link", run: (*bench).compareLinks},
 	{name: "scale", run: (*bench).scale, optional: true},
@@ -115,6 +117,8 @@ type bench struct {
 	programs       map[string]string
 	corpora        map[int]*corpus
 	recordings     map[string]*recording
+	// postgres is the URL of the scratch database, while that is not a SQLite file.
+	postgres string
 	// round counts from 1. Round 0 warms the server up, and is not kept.
 	round   int
 	results results

@@ -8,12 +8,14 @@ import (
 	"iter"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/internal/bench/host"
 	"github.com/esthread/esthread/internal/bench/task"
 	"github.com/esthread/esthread/internal/entries/control"
+	"github.com/esthread/esthread/internal/pgtest"
 	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
@@ -29,6 +31,8 @@ const (
 	verifying        = "verify"
 	firstRefresh     = "first refresh"
 	refreshChanged   = "refresh, 1% changed"
+	firstMirror      = "first refresh of a mirror"
+	mirrorChanged    = "refresh of a mirror, 1% changed"
 	// refreshPending is the floor's, with each control entry written as pending first, as esthread does.
 	refreshPending = "first refresh, with pending entries"
 )
@@ -39,7 +43,7 @@ const linkName = "Follows"
 func (b *bench) operate(ctx context.Context, work, operation string, want, wantLinks adapter.Counts) func() error {
 	return func() error {
 		return b.measure(label{work, ours}, func(t task.Task) (task.Usage, error) {
-			t.Name = operation
+			t.Name, t.Mirror = operation, isMirror(work)
 			usage, report, err := perform[adapter.Report](ctx, b, "operate", t)
 			if err != nil {
 				return usage, err
@@ -57,24 +61,24 @@ func (b *bench) publish(ctx context.Context, documents int) error {
 	}
 	return inTurn(b, []string{elasticdump, ours}, func(contender string) error {
 		if contender == ours {
-			return b.publishAndChange(ctx, c)
+			return b.publishAndChange(ctx, c, "")
 		}
 		return b.measure(label{firstPublish, elasticdump}, func(t task.Task) (task.Usage, error) { return b.readWith(ctx, elasticdump, c, t) })
 	})
 }
 
-func (b *bench) publishAndChange(ctx context.Context, c *corpus) error {
+func (b *bench) publishAndChange(ctx context.Context, c *corpus, where string) error {
 	var none adapter.Counts
 	all, percent, index := int64(c.size), int64(c.size/100), b.scratchIndex()
 	return b.inScratch(ctx,
 		func() error { return b.clone(ctx, c) },
-		b.operate(ctx, firstPublish, "publish", adapter.Counts{Created: all}, none),
-		b.operate(ctx, verifying, "verify", adapter.Counts{InSync: all}, none),
-		b.operate(ctx, publishUnchanged, "publish", none, none),
+		b.operate(ctx, firstPublish+where, "publish", adapter.Counts{Created: all}, none),
+		b.operate(ctx, verifying+where, "verify", adapter.Counts{InSync: all}, none),
+		b.operate(ctx, publishUnchanged+where, "publish", none, none),
 		func() error { return b.apply(ctx, sink.Index, index, c.percent(0)) },
-		b.operate(ctx, publishUpdated, "publish", adapter.Counts{Updated: percent}, none),
+		b.operate(ctx, publishUpdated+where, "publish", adapter.Counts{Updated: percent}, none),
 		func() error { return b.apply(ctx, sink.Delete, index, c.percent(50)) },
-		b.operate(ctx, publishDeleted, "publish", adapter.Counts{Deleted: percent}, none))
+		b.operate(ctx, publishDeleted+where, "publish", adapter.Counts{Deleted: percent}, none))
 }
 
 // clone copies the corpus's index to one that can be changed.
@@ -117,19 +121,67 @@ func (b *bench) refresh(ctx context.Context, documents int) error {
 		if turn.contender == floor {
 			return b.measure(turn, func(t task.Task) (task.Usage, error) { return b.refreshFloor(ctx, c, t, turn.work) })
 		}
-		return b.inScratch(ctx,
-			func() error { return b.putItems(ctx, c.all()) },
-			b.refreshFirst(ctx, firstRefresh, c, 0),
-			func() error { return b.putItems(ctx, c.percent(0)) },
-			b.operate(ctx, refreshChanged, "refresh", adapter.Counts{Updated: int64(documents / 100)}, adapter.Counts{}))
+		return b.refreshAndChange(ctx, c, firstRefresh, refreshChanged)
 	})
 }
+
+func (b *bench) refreshAndChange(ctx context.Context, c *corpus, first, changed string) error {
+	return b.inScratch(ctx,
+		func() error { return b.putItems(ctx, c.all()) },
+		b.refreshFirst(ctx, first, c, 0),
+		func() error { return b.putItems(ctx, c.percent(0)) },
+		b.operate(ctx, changed, "refresh", adapter.Counts{Updated: int64(c.size / 100)}, adapter.Counts{}))
+}
+
+// mirror sets a mirror's first refresh beside a bare bulk load of the same documents.
+func (b *bench) mirror(ctx context.Context, documents int) error {
+	c, err := b.corpus(documents)
+	if err != nil {
+		return err
+	}
+	return inTurn(b, []string{ours, floor}, func(contender string) error {
+		if contender == ours {
+			return b.refreshAndChange(ctx, c, firstMirror, mirrorChanged)
+		}
+		return b.measure(label{firstMirror, floor}, func(t task.Task) (task.Usage, error) { return b.fillIndex(ctx, floor, c, t) })
+	})
+}
+
+// withPostgres ends the names of the works whose thread and ledger are in PostgreSQL.
+const withPostgres = ", PostgreSQL"
+
+func (b *bench) onPostgres(ctx context.Context, documents int) error {
+	c, err := b.indexedCorpus(ctx, documents)
+	if err != nil {
+		return err
+	}
+	for _, work := range []func() error{
+		func() error { return b.publishAndChange(ctx, c, withPostgres) },
+		func() error { return b.refreshAndChange(ctx, c, firstMirror+withPostgres, mirrorChanged+withPostgres) },
+	} {
+		address, drop, err := pgtest.Durable(ctx)
+		if err != nil {
+			return err
+		}
+		b.postgres = address
+		err = errors.Join(work(), drop())
+		if b.postgres = ""; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isMirror(work string) bool { return strings.Contains(work, "mirror") }
 
 func (b *bench) refreshFirst(ctx context.Context, work string, c *corpus, links int) func() error {
 	return func() error {
 		err := b.operate(ctx, work, "refresh", adapter.Counts{Created: int64(c.size)}, adapter.Counts{Created: int64(links)})()
 		if err != nil || !b.runsContender(ours) {
 			return err
+		}
+		if isMirror(work) {
+			return b.server.expectCount(ctx, b.scratchIndex(), c.size)
 		}
 		return b.expectCopies(ctx, c)
 	}
@@ -184,7 +236,7 @@ func appendEntryLines(lines []byte, index string, entry control.Entry) ([]byte, 
 }
 
 func (b *bench) putItems(ctx context.Context, documents iter.Seq[document]) error {
-	return host.WithThread(ctx, b.scratchTask().Database, func(_ *sql.DB, store *sqlstore.Store) error {
+	return host.WithThread(ctx, b.scratchTask(), func(_ *sql.DB, store *sqlstore.Store) error {
 		return inBatches(documents, func(d document) mapping.Item {
 			return mapping.Item{ID: d.id, Shapes: []string{task.Shape}, Properties: d.source, Owner: task.Channel}
 		}, func(items []mapping.Item) error { return store.Put(ctx, items) })
@@ -196,7 +248,7 @@ func (b *bench) putLinks(ctx context.Context, c *corpus, count int) error {
 	for from, to := range c.pairs(count) {
 		links = append(links, mapping.Link{Source: from, Name: linkName, Target: to})
 	}
-	return host.WithThread(ctx, b.scratchTask().Database, func(_ *sql.DB, store *sqlstore.Store) error { return store.Put(ctx, nil, links...) })
+	return host.WithThread(ctx, b.scratchTask(), func(_ *sql.DB, store *sqlstore.Store) error { return store.Put(ctx, nil, links...) })
 }
 
 func inBatches[T any](documents iter.Seq[document], convert func(document) T, store func([]T) error) error {

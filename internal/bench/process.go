@@ -127,7 +127,10 @@ func (b *bench) runsContender(name string) bool {
 
 // scratchTask says where the indices and the database of a piece of work are.
 func (b *bench) scratchTask() task.Task {
-	return task.Task{URL: b.server.URL(), Index: b.scratchIndex(), Database: filepath.Join(b.scratchFolder(), "host.db")}
+	return task.Task{
+		URL: b.server.URL(), Index: b.scratchIndex(),
+		Database: filepath.Join(b.scratchFolder(), "host.db"), Postgres: b.postgres,
+	}
 }
 
 func (b *bench) scratchIndex() string  { return b.prefix + "-scratch" }

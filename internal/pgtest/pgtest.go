@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 	"sync"
@@ -21,38 +22,58 @@ import (
 
 const urlVariable = "ESTHREAD_TEST_POSTGRES_URL"
 
-var serverURL = sync.OnceValues(func() (*url.URL, error) {
+var (
+	quickServer   = sync.OnceValues(func() (*url.URL, error) { return serverURL(false) })
+	durableServer = sync.OnceValues(func() (*url.URL, error) { return serverURL(true) })
+)
+
+func serverURL(durable bool) (*url.URL, error) {
 	given := testenv.Setting(urlVariable)
 	if given == "" {
-		return start(context.Background())
+		return start(context.Background(), durable)
 	}
 	address, err := url.Parse(given)
 	if err != nil || !strings.HasPrefix(address.Scheme, "postgres") {
 		return nil, errors.New(urlVariable + " is not a postgres:// URL")
 	}
 	return address, nil
-})
+}
 
 // URL makes an empty database, which is dropped when the test ends, and returns its URL for the
 // driver "pgx".
 func URL(t testing.TB) string {
 	t.Helper()
-	server, err := serverURL()
+	address, drop, err := create(t.Context(), quickServer)
 	if err != nil {
-		t.Fatalf("no PostgreSQL to test on: %v", err)
-	}
-	name := "esthread_" + strings.ToLower(rand.Text())
-	if err := run(t.Context(), server, "CREATE DATABASE "+name); err != nil {
-		t.Fatalf("create a PostgreSQL database: %v", err)
+		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := run(context.WithoutCancel(t.Context()), server, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
+		if err := drop(); err != nil {
 			t.Errorf("drop the PostgreSQL database: %v", err)
 		}
 	})
+	return address
+}
+
+// Durable is [URL] for a benchmark, on a server that syncs its commits.
+func Durable(ctx context.Context) (address string, drop func() error, err error) {
+	return create(ctx, durableServer)
+}
+
+func create(ctx context.Context, find func() (*url.URL, error)) (address string, drop func() error, err error) {
+	server, err := find()
+	if err != nil {
+		return "", nil, fmt.Errorf("no PostgreSQL to test on: %w", err)
+	}
+	name := "esthread_" + strings.ToLower(rand.Text())
+	if err := run(ctx, server, "CREATE DATABASE "+name); err != nil {
+		return "", nil, fmt.Errorf("create a PostgreSQL database: %w", err)
+	}
 	database := *server
 	database.Path = "/" + name
-	return database.String()
+	return database.String(), func() error {
+		return run(context.WithoutCancel(ctx), server, "DROP DATABASE "+name+" WITH (FORCE)")
+	}, nil
 }
 
 // Open is [URL] with a pool that is closed when the test ends.

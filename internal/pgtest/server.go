@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/esthread/esthread/internal/testenv"
@@ -21,7 +22,7 @@ import (
 // sees to when the test process ends. A port that was taken meanwhile is passed over.
 const script = `
 trap '' INT HUP PIPE
-bin=$1 dir=$2; shift 2
+bin=$1 dir=$2 fsync=$3; shift 3
 trap '"$bin/pg_ctl" stop -D "$dir/data" -m immediate >/dev/null 2>&1; rm -rf "$dir"' EXIT
 trap exit TERM
 read -r password && echo "$password" >"$dir/password" || exit
@@ -29,7 +30,7 @@ read -r password && echo "$password" >"$dir/password" || exit
 	-E UTF8 --locale=C --no-sync >/dev/null || exit
 for port; do
 	if "$bin/pg_ctl" start -D "$dir/data" -l "$dir/log" -w -t 300 -o "-p $port -c listen_addresses=127.0.0.1 \
-		-c unix_socket_directories= -c fsync=off -c max_connections=200" </dev/null >/dev/null 2>&1; then
+		-c unix_socket_directories= -c fsync=$fsync -c max_connections=200" </dev/null >/dev/null 2>&1; then
 		echo "port $port"
 		exec >/dev/null 2>&1
 		read -r _
@@ -42,7 +43,7 @@ cat "$dir/log"
 // lifeline is the script's standard input. It is kept here so that no finalizer closes it.
 var lifeline io.Writer
 
-func start(ctx context.Context) (*url.URL, error) {
+func start(ctx context.Context, durable bool) (*url.URL, error) {
 	bin, err := programs(ctx)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func start(ctx context.Context) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, password, err := runScript(ctx, bin, folder, ports)
+	port, password, err := runScript(ctx, bin, folder, strconv.FormatBool(durable), ports)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(folder))
 	}
@@ -66,12 +67,12 @@ func start(ctx context.Context) (*url.URL, error) {
 	}, nil
 }
 
-func runScript(ctx context.Context, bin, folder string, ports []string) (port, password string, err error) {
+func runScript(ctx context.Context, bin, folder, fsync string, ports []string) (port, password string, err error) {
 	user, err := testenv.ServerUser(folder)
 	if err != nil {
 		return "", "", err
 	}
-	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "pgtest", bin, folder}, ports...)...)
+	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "pgtest", bin, folder, fsync}, ports...)...)
 	command.Dir = folder
 	if lifeline, err = command.StdinPipe(); err != nil {
 		return "", "", err

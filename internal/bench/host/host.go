@@ -1,4 +1,4 @@
-// Package host opens a SQLite file with the settings that the manual recommends.
+// Package host opens a database with the settings that the manual recommends.
 package host
 
 import (
@@ -7,7 +7,8 @@ import (
 	"errors"
 	"net/url"
 
-	_ "modernc.org/sqlite" // Registers the driver "sqlite".
+	_ "github.com/jackc/pgx/v5/stdlib" // Registers the driver "pgx".
+	_ "modernc.org/sqlite"             // Registers the driver "sqlite".
 
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/internal/bench/task"
@@ -15,12 +16,15 @@ import (
 )
 
 // WithThread keeps a thread open while use runs.
-func WithThread(ctx context.Context, path string, use func(*sql.DB, *sqlstore.Store) error) error {
-	dsn, err := sqlstore.SQLiteDSN(path)
-	if err != nil {
-		return err
+func WithThread(ctx context.Context, t task.Task, use func(*sql.DB, *sqlstore.Store) error) (err error) {
+	driver, dsn := "pgx", t.Postgres
+	if dsn == "" {
+		driver = "sqlite"
+		if dsn, err = sqlstore.SQLiteDSN(t.Database); err != nil {
+			return err
+		}
 	}
-	return withDatabase(dsn, func(db *sql.DB) error {
+	return withDatabase(driver, dsn, func(db *sql.DB) error {
 		store, err := sqlstore.Open(ctx, db)
 		if err != nil {
 			return err
@@ -32,7 +36,7 @@ func WithThread(ctx context.Context, path string, use func(*sql.DB, *sqlstore.St
 // WithLog keeps a commit log open while use runs.
 func WithLog(ctx context.Context, t task.Task, mode commitlog.Mode, use func(*sql.DB, *commitlog.Log) error) error {
 	dsn := "file:" + url.PathEscape(t.Database) + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_txlock=immediate"
-	return withDatabase(dsn, func(db *sql.DB) error {
+	return withDatabase("sqlite", dsn, func(db *sql.DB) error {
 		store, err := commitlog.OpenSQLite(ctx, db, commitlog.SQLConfig{})
 		if err != nil {
 			return err
@@ -45,8 +49,8 @@ func WithLog(ctx context.Context, t task.Task, mode commitlog.Mode, use func(*sq
 	})
 }
 
-func withDatabase(dsn string, use func(*sql.DB) error) error {
-	db, err := sql.Open("sqlite", dsn)
+func withDatabase(driver, dsn string, use func(*sql.DB) error) error {
+	db, err := sql.Open(driver, dsn)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,11 @@ type Task struct {
 	URL, Index string
 	// File holds the documents to write, and Database is a SQLite file.
 	File, Database string
-	Compress       bool
+	// Postgres, if set, is the URL of the database that holds the thread and the ledger instead.
+	Postgres string
+	// Mirror makes the channel one-way.
+	Mirror   bool
+	Compress bool
 	// Profile, if set, begins the paths of a CPU and an allocation profile.
 	Profile string
 }

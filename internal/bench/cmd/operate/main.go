@@ -1,4 +1,4 @@
-// Operate runs one operation of a channel, or one sweep of a commit log, on SQLite and on the defaults.
+// Operate runs one operation of a channel, or one sweep of a commit log, on the defaults.
 package main
 
 import (
@@ -31,7 +31,7 @@ func main() {
 
 func operation[Options any](run func(*adapter.Channel, context.Context, Options) (adapter.Report, error)) work {
 	return func(ctx context.Context, t task.Task) (report adapter.Report, err error) {
-		err = host.WithThread(ctx, t.Database, func(db *sql.DB, store *sqlstore.Store) error {
+		err = host.WithThread(ctx, t, func(db *sql.DB, store *sqlstore.Store) error {
 			channel, err := newChannel(ctx, t, db, store)
 			if err == nil {
 				var defaults Options
@@ -50,11 +50,15 @@ func newChannel(ctx context.Context, t task.Task, db *sql.DB, store *sqlstore.St
 	if err := errors.Join(connectErr, ledgerErr, indicesErr); err != nil {
 		return nil, err
 	}
-	return adapter.New(adapter.Config{
+	config := adapter.Config{
 		Name: task.Channel, Transport: transport, Thread: store.Channel(task.Channel), Ledger: ledger, Indices: indices,
 		IndexSettings: fmt.Appendf(nil, `{"number_of_shards":%d,"number_of_replicas":0}`, task.Shards),
 		ControlIndex:  t.ControlIndex(), RelationsIndex: t.RelationsIndex(),
-	})
+	}
+	if t.Mirror {
+		config.Mirror, config.Thread = config.Thread, nil
+	}
+	return adapter.New(config)
 }
 
 func sweep(mode commitlog.Mode) work {

@@ -57,7 +57,8 @@ type Config struct {
 
 	// BatchSize is the most records that are held in memory and written at a time, 5000 at most. Zero
 	// means 1000, and up to 5000 while their documents come to less than 3 MiB. A stage's first batches
-	// are smaller, and large records make all of them so.
+	// are smaller, and large records make all of them so. With zero, a full run also works on three
+	// batches at once, and sorts small documents through a temporary file.
 	BatchSize int
 	// Retries is the number of further tries of a request to the cluster. Zero means 5, and a negative
 	// number none.

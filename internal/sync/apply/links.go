@@ -73,7 +73,7 @@ func (b *linkBatch) intents() []verify.Entry { return slices.Concat(b.logged...)
 func (b *linkBatch) outcomes() []outcome {
 	outcomes := make([]outcome, len(b.all))
 	for i, a := range b.all {
-		outcomes[i] = outcome{intent: b.logged[i][0], fate: a.Fate, err: a.Err, races: a.Races}
+		outcomes[i] = outcome{intent: &b.logged[i][0], fate: a.Fate, err: a.Err, races: a.Races}
 	}
 	return outcomes
 }

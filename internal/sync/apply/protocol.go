@@ -54,7 +54,7 @@ type batch interface {
 
 // outcome is how one element of a batch stands.
 type outcome struct {
-	intent      verify.Entry
+	intent      *verify.Entry
 	fate        side.Fate
 	err, unsure error
 	races       int
@@ -88,8 +88,9 @@ func carryOut(ctx context.Context, s *step.Step, b batch) (again []int, _ error)
 		return nil, cmp.Or(outage, err)
 	}
 
-	var final []outcome
-	for i, o := range b.outcomes() {
+	outcomes := b.outcomes()
+	final := outcomes[:0]
+	for i, o := range outcomes {
 		if o.fate.Open() && outage == nil && o.races < mostRaces {
 			again = append(again, i)
 		} else {
@@ -140,7 +141,7 @@ func commit(ctx context.Context, s *step.Step, b batch) error {
 
 // conclude counts outcomes, and gives what the log has to add to the intents that it already holds.
 func conclude(kind report.Kind, outcomes []outcome) (counted report.Result, corrections []verify.Entry) {
-	correct := func(intent verify.Entry, to verify.Outcome, reason error) {
+	correct := func(intent *verify.Entry, to verify.Outcome, reason error) {
 		correction := verify.Entry{
 			Outcome: to, Reason: reason.Error(),
 			ItemID: intent.ItemID, Name: intent.Name, Locator: intent.Locator, Link: intent.Link,
@@ -153,7 +154,7 @@ func conclude(kind report.Kind, outcomes []outcome) (counted report.Result, corr
 			correct(o.intent, verify.Failed, cmp.Or(o.err, errKeptChanging))
 			continue
 		}
-		counted.Tally(kind, o.intent)
+		counted.Tally(kind, *o.intent)
 		if o.unsure != nil {
 			correct(o.intent, verify.Warning, o.unsure)
 		}

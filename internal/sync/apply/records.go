@@ -81,7 +81,7 @@ func (b *recordBatch) intents() []verify.Entry { return b.logged }
 func (b *recordBatch) outcomes() []outcome {
 	outcomes := make([]outcome, len(b.all))
 	for i, a := range b.all {
-		outcomes[i] = outcome{intent: b.logged[i], fate: a.Fate, err: a.Err, unsure: a.Unsure, races: a.Races}
+		outcomes[i] = outcome{intent: &b.logged[i], fate: a.Fate, err: a.Err, unsure: a.Unsure, races: a.Races}
 	}
 	return outcomes
 }

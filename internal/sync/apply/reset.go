@@ -94,7 +94,7 @@ func (b *removalBatch) outcomes() []outcome {
 	outcomes := make([]outcome, len(b.entries))
 	for i, intent := range b.intents() {
 		// An entry that has changed since it was read is not tried again.
-		outcomes[i] = outcome{intent: intent, fate: b.written[i].Fate, err: b.written[i].Failure(), races: mostRaces}
+		outcomes[i] = outcome{intent: &intent, fate: b.written[i].Fate, err: b.written[i].Failure(), races: mostRaces}
 	}
 	return outcomes
 }

@@ -39,25 +39,29 @@ type Stream[T any] = iter.Seq2[Page[T], error]
 // during each one sizes the next.
 type pace struct {
 	meter      *side.Meter
-	size, most int
-	read       int64
+	size int
+	read int64
+	// A batch of more keys than usual has to stay within fullBatchBytes.
+	usual, most int
 }
 
-func newPace(s *step.Step) *pace {
-	most := s.Config.BatchSize
-	return &pace{meter: s.Meter, size: min(hits.FirstSize, most), most: most, read: s.Meter.Load()}
+func newPace(s *step.Step, most int) *pace {
+	usual := s.Config.BatchSize
+	return &pace{meter: s.Meter, size: min(hits.FirstSize, usual), read: s.Meter.Load(), usual: usual, most: most}
 }
 
 // done ends a batch of so many keys.
 func (p *pace) done(count int) {
 	read := p.meter.Load()
-	p.size, p.read = min(hits.NextSize(p.size, count, int(read-p.read)), p.most), read
+	size := max(int(read-p.read), 1)
+	most := min(max(p.usual, fullBatchBytes*count/size), p.most)
+	p.size, p.read = min(hits.NextSize(p.size, count, size), most), read
 }
 
 // ledgerPages gives a range of the ledger, in which each element knows the cursor that follows it.
 func ledgerPages[T any](s *step.Step, from string, scan func(ledger.Page) ([]T, error), key func(T) string) Stream[T] {
 	return func(yield func(Page[T], error) bool) {
-		for batch := newPace(s); ; {
+		for batch := newPace(s, s.Config.BatchSize); ; {
 			keys, err := scan(ledger.Page{After: from, Limit: batch.size})
 			if err != nil {
 				yield(Page[T]{}, err)
@@ -102,14 +106,16 @@ func Queued(ctx context.Context, s *step.Step, from plan.Cursor) Stream[*ledger.
 }
 
 // listing gives one of the thread's listings, whose last page has no next cursor.
-func listing[T any](s *step.Step, from string, list func(thread.PageRequest) ([]T, string, error)) Stream[T] {
+func listing[T any](
+	s *step.Step, from string, most int, list func(thread.PageRequest) (keys []T, next string, _ error),
+) Stream[T] {
 	return func(yield func(Page[T], error) bool) {
-		for batch := newPace(s); ; batch.done(batch.size) {
+		for batch := newPace(s, most); ; batch.done(batch.size) {
 			keys, next, err := list(thread.PageRequest{Cursor: from, Limit: batch.size})
 			if err == nil {
 				err = checkNext(from, next)
 			}
-			page := Page[T]{Keys: keys, Next: plan.Cursor{Key: next}, Final: next == "", Full: batch.size == batch.most}
+			page := Page[T]{Keys: keys, Next: plan.Cursor{Key: next}, Final: next == "", Full: batch.size >= batch.usual}
 			if !yield(page, err) || err != nil || page.Final {
 				return
 			}
@@ -130,15 +136,16 @@ func checkNext(cursor, next string) error {
 
 // Items gives the items that the channel sees.
 func Items(ctx context.Context, s *step.Step, from plan.Cursor) Stream[mapping.Item] {
-	return listing(s, from.Key, func(request thread.PageRequest) ([]mapping.Item, string, error) {
+	list := func(request thread.PageRequest) ([]mapping.Item, string, error) {
 		page, err := s.Thread.List(ctx, request)
 		return page.Items, page.Next, err
-	})
+	}
+	return listing(s, from.Key, s.Config.LargestBatch, list)
 }
 
 // Links gives the links that the channel sees.
 func Links(ctx context.Context, s *step.Step, from plan.Cursor) Stream[mapping.Link] {
-	return listing(s, from.Key, func(request thread.PageRequest) ([]mapping.Link, string, error) {
+	return listing(s, from.Key, s.Config.BatchSize, func(request thread.PageRequest) ([]mapping.Link, string, error) {
 		page, err := s.Thread.ListLinks(ctx, request)
 		return page.Links, page.Next, err
 	})
@@ -146,8 +153,7 @@ func Links(ctx context.Context, s *step.Step, from plan.Cursor) Stream[mapping.L
 
 // Changes gives the thread's feed since the checkpoint. Each page has one element.
 func Changes(ctx context.Context, s *step.Step, from plan.Cursor) Stream[thread.ChangePage] {
-	start := cmp.Or(from.Key, s.Plan.FeedCursor)
-	return listing(s, start, func(request thread.PageRequest) (_ []thread.ChangePage, next string, _ error) {
+	read := func(request thread.PageRequest) (_ []thread.ChangePage, next string, _ error) {
 		page, err := s.Thread.Changes(ctx, thread.ChangesRequest{
 			Cursor: request.Cursor, Limit: request.Limit, Except: s.Plan.LastRun,
 		})
@@ -158,7 +164,8 @@ func Changes(ctx context.Context, s *step.Step, from plan.Cursor) Stream[thread.
 			next = page.Cursor
 		}
 		return []thread.ChangePage{page}, next, err
-	})
+	}
+	return listing(s, cmp.Or(from.Key, s.Plan.FeedCursor), s.Config.BatchSize, read)
 }
 
 // Given gives the ids that the run is limited to.
@@ -174,7 +181,7 @@ func Given(s *step.Step, from plan.Cursor) Stream[string] {
 // Controlled gives the channel's control entries. It has no cursor.
 func Controlled(ctx context.Context, s *step.Step) Stream[control.Record] {
 	return func(yield func(Page[control.Record], error) bool) {
-		batch := newPace(s)
+		batch := newPace(s, s.Config.BatchSize)
 		all := s.Cluster.Control.OfChannel(ctx, s.Config.Channel)
 		for records, err := range lists.Chunks(all, func() int { return batch.size }) {
 			if !yield(Page[control.Record]{Keys: records}, err) {

@@ -82,15 +82,16 @@ func Gone(ctx context.Context, s *step.Step, rows []*ledger.Row) ([]reconcile.Ca
 	return lists.Keep(read, func(c reconcile.Candidate) bool { return c.Document() == nil || c.Hidden }), err
 }
 
-// PresumeAbsent spares a first refresh from asking an index that it has just made for documents that it
-// has not yet written. Should one be there, its create loses a race, and it is read then.
+// PresumeAbsent spares a first refresh from asking an empty index for documents that it has not yet
+// written. Should one be there by now, its create loses a race, and it is read then.
 func PresumeAbsent(ctx context.Context, s *step.Step, candidates []reconcile.Candidate) ([]reconcile.Candidate, error) {
-	if s.Plan.NoControl {
-		return candidates, nil
-	}
-	controlIndex, err := s.Cluster.Index(ctx, s.Config.ControlIndex)
-	if err != nil {
-		return nil, err
+	unclaimed := s.Plan.NoControl
+	if !unclaimed {
+		index, err := s.Cluster.Index(ctx, s.Config.ControlIndex)
+		if err != nil {
+			return nil, err
+		}
+		unclaimed = index.New
 	}
 	presumed := slices.Clone(candidates)
 	for i := range presumed {
@@ -102,8 +103,8 @@ func PresumeAbsent(ctx context.Context, s *step.Step, candidates []reconcile.Can
 		if err != nil {
 			return nil, err
 		}
-		if index.New {
-			c.Reading, c.Unclaimed = reconcile.Reading{Index: index, Fresh: true}, controlIndex.New
+		if index.New || s.Plan.Index(index.Name).Unwritten {
+			c.Reading, c.Unclaimed = reconcile.Reading{Index: index, Fresh: true}, unclaimed
 		}
 	}
 	return presumed, nil

@@ -41,10 +41,14 @@ type lanes struct {
 	opened int
 }
 
-// eachInLanes is [each] for pages that are independent. It keeps to one at a time where the host has chosen
-// the size of a batch, where a journal has to count each commit, and while records may be large.
+// mayReorder reports whether a sweep may take its records out of order, and several batches at once. It
+// may not where the host has bounded what is held, or where a journal has to count each commit.
+func (p *part) mayReorder() bool {
+	return p.s.Config.LargestBatch > p.s.Config.BatchSize && p.options.Journal == nil
+}
+
+// eachInLanes is [each] for pages that are independent. While records may be large, it takes one at a time.
 func eachInLanes[T any](ctx context.Context, p *part, pages discover.Stream[T], prepare func([]T) (job, error)) error {
-	sideBySide := p.s.Config.LargestBatch > p.s.Config.BatchSize && p.options.Journal == nil
 	l := &lanes{part: p}
 	defer l.abandon()
 	err := func() error {
@@ -56,7 +60,7 @@ func eachInLanes[T any](ctx context.Context, p *part, pages discover.Stream[T], 
 			if err != nil {
 				return err
 			}
-			if sideBySide && page.Full && !page.Final {
+			if p.mayReorder() && page.Full && !page.Final {
 				err = l.launch(ctx, next, page.Next)
 			} else {
 				err = l.runAlone(ctx, next, page.Next, page.Final)

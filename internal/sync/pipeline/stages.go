@@ -80,6 +80,9 @@ func unrecorded(ctx context.Context, s *step.Step, homes []discover.Home) ([]rec
 
 func sweepIndex(ctx context.Context, p *part) error {
 	pages := discover.Hits(ctx, p.s, p.s.Part.Partition, p.cursor, side.WithSource)
+	if p.mayReorder() {
+		pages = discover.InOrder(p.s.Config, pages)
+	}
 	return eachInLanes(ctx, p, pages, func(found []source.Hit) (job, error) {
 		documents := lists.Map(found, func(hit source.Hit) mapping.Locator { return mapping.Locator{ID: hit.ID} })
 		return job{documents, func(s *step.Step) error {

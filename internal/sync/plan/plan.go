@@ -39,6 +39,8 @@ type Index struct {
 	Missing bool
 	// WasAlias says of a missing one that it was an alias, whose name no index must take.
 	WasAlias bool `json:",omitzero"`
+	// Unwritten says that it has never had a document.
+	Unwritten bool `json:",omitzero"`
 	// Known is the number of records with a base.
 	Known int64
 	// Fingerprints is the sum of those of all its records.

@@ -51,7 +51,8 @@ func partitionsOf(
 	needed := true
 	switch stage {
 	case plan.SweepIndex, plan.SweepEntries:
-		if index.Missing {
+		// What others have written to an empty index since the plan is for the next run.
+		if index.Missing || index.Unwritten && r.Request.Writes() {
 			return nil, nil
 		}
 		return r.Cluster.Reader.Partitions(ctx, source.Request{Indices: []string{index.Name}})

@@ -12,6 +12,7 @@ import (
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/sync/step"
 )
 
@@ -203,6 +204,7 @@ func (p *planner) planIndex(ctx context.Context, name, shape string) (plan.Index
 		return planned, err
 	}
 	planned.Checkpoint, err = p.Cluster.Reader.CheckpointAfter(ctx, name, p.last.Covering(name))
+	planned.Unwritten = err == nil && side.Unwritten(planned.Checkpoint)
 	return planned, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -97,6 +99,14 @@ func ShardsAt(checkpoint source.Checkpoint) (map[string][]Shard, error) {
 		}
 	}
 	return shards, err
+}
+
+// Unwritten reports whether a checkpoint shows that no shard has ever had a write.
+func Unwritten(checkpoint source.Checkpoint) bool {
+	indices, err := ShardsAt(checkpoint)
+	written := func(shard Shard) bool { return shard.Max >= 0 }
+	return err == nil && checkpoint.Unavailable() == "" && len(indices) > 0 &&
+		!slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(indices))...), written)
 }
 
 // Newest gives a shard's last documents up to a sequence number, the very last first, without sources.

@@ -124,24 +124,36 @@ func unescape(text []byte) (rune, []byte) {
 }
 
 func appendNumber(dst, number []byte) []byte {
-	mantissa, exponent := number, []byte(nil)
-	if at := bytes.IndexAny(number, "eE"); at >= 0 {
-		mantissa, exponent = number[:at], number[at+1:]
+	var (
+		exponent          []byte
+		shift             int64
+		started, fraction bool
+	)
+	start := len(dst)
+	for i := 0; i < len(number) && exponent == nil; i++ {
+		switch char := number[i]; char {
+		case '-':
+			dst = append(dst, char)
+		case '.':
+			fraction = true
+		case 'e', 'E':
+			exponent = number[i+1:]
+		default:
+			if started = started || char != '0'; started {
+				dst = append(dst, char)
+			}
+			if fraction {
+				shift--
+			}
+		}
 	}
-	mantissa, negative := bytes.CutPrefix(mantissa, []byte("-"))
-	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
-
-	var buffer [40]byte
-	digits := bytes.TrimLeft(append(append(buffer[:0], whole...), fraction...), "0")
-	significant := bytes.TrimRight(digits, "0")
-	if len(significant) == 0 {
-		return append(dst, '0')
+	if !started {
+		return append(dst[:start], '0')
 	}
-	if negative {
-		dst = append(dst, '-')
+	for ; dst[len(dst)-1] == '0'; shift++ {
+		dst = dst[:len(dst)-1]
 	}
-	dst = append(append(dst, significant...), 'e')
-	shift := int64(len(digits) - len(significant) - len(fraction))
+	dst = append(dst, 'e')
 	if exponent == nil {
 		return strconv.AppendInt(dst, shift, 10)
 	}

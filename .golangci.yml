@@ -27,6 +27,7 @@ linters:
     - gocritic
     - godox
     - intrange
+    - lll
     - misspell
     - nilnesserr
     - noctx
@@ -43,6 +44,9 @@ linters:
     rules:
       # The benchmark is a host, and imports the peers too.
       - {path: internal/bench/, linters: [depguard]}
+      # The engine keeps to lines that fit a screen.
+      - {path-except: internal/sync/, linters: [lll]}
+      - {path: _test\.go, linters: [lll]}
   settings:
     nolintlint:
       require-explanation: true

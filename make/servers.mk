@@ -17,7 +17,7 @@ test-on-opensearch-%:
 	$(call on_server,opensearch-$*) $(MAKE) test
 
 # The packages that start goroutines of their own. Built apart from the rest, they leave out the slow clients.
-CONCURRENT = ./source ./sink/... ./internal/sync/... ./internal/engine/... ./examples/esthread ./examples/indexing
+CONCURRENT = ./source ./sink/... ./internal/sync/... ./examples/esthread ./examples/indexing
 
 test-race:
 	$(MAKE) test TAGS= TESTFLAGS='-race $(TESTFLAGS)' PACKAGES='$(CONCURRENT)'

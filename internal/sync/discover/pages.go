@@ -38,9 +38,9 @@ type Stream[T any] = iter.Seq2[Page[T], error]
 // pace bounds in bytes the batches that begin as a number of keys. The first is small, and what is read
 // during each one sizes the next.
 type pace struct {
-	meter      *side.Meter
-	size int
-	read int64
+	meter *side.Meter
+	size  int
+	read  int64
 	// A batch of more keys than usual has to stay within fullBatchBytes.
 	usual, most int
 }

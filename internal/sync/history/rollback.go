@@ -89,7 +89,9 @@ func shrank(before, now []side.Shard) bool {
 	})
 }
 
-func (in inspection) newest(ctx context.Context, shard side.Shard, through int64, size int) ([]reconcile.Candidate, error) {
+func (in inspection) newest(
+	ctx context.Context, shard side.Shard, through int64, size int,
+) ([]reconcile.Candidate, error) {
 	found, err := in.s.Cluster.Newest(ctx, shard, through, size)
 	if err != nil {
 		return nil, err

@@ -58,7 +58,8 @@ func loadCells[T any](ctx context.Context, s *Store, keys []string) ([]*Cell[T],
 	}
 	cells := make([]*Cell[T], len(keys))
 	for i, key := range keys {
-		if cells[i], err = decodeCell[T](key, values[i]); err != nil {
+		cells[i], err = decodeCell[T](key, values[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +81,8 @@ func scanCells[T any](ctx context.Context, s *Store, kind string, page Page) ([]
 	}
 	cells := make([]*Cell[T], len(entries))
 	for i, entry := range entries {
-		if cells[i], err = decodeCell[T](entry.Key, entry.Value); err != nil {
+		cells[i], err = decodeCell[T](entry.Key, entry.Value)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -63,7 +63,10 @@ func encodeRecord(r Record) []byte {
 
 // texts lists the record's strings in their stored order.
 func (r *Record) texts() [9]*string {
-	return [...]*string{&r.Locator.Index, &r.Locator.ID, &r.ItemID, &r.Shape, &r.ItemToken, &r.Run, &r.Link.Source, &r.Link.Name, &r.Link.Target}
+	return [...]*string{
+		&r.Locator.Index, &r.Locator.ID, &r.ItemID, &r.Shape, &r.ItemToken, &r.Run,
+		&r.Link.Source, &r.Link.Name, &r.Link.Target,
+	}
 }
 
 func appendText(data []byte, text string) []byte {
@@ -84,7 +87,8 @@ func decodeRecord(data []byte) (Record, error) {
 	flags := head[0]
 	r := Record{
 		Role: Role(head[1]), Standing: Standing(head[2]),
-		Own: flags&flagOwn != 0, Present: flags&flagPresent != 0, Marked: flags&flagMarked != 0, Doomed: flags&flagDoomed != 0,
+		Own: flags&flagOwn != 0, Present: flags&flagPresent != 0,
+		Marked: flags&flagMarked != 0, Doomed: flags&flagDoomed != 0,
 	}
 	for _, text := range r.texts() {
 		*text = in.text()

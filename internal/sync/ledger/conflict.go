@@ -24,7 +24,8 @@ type Conflict struct {
 
 // ID is the same for the same loss, so that a conflict met on every run is kept once.
 func (c Conflict) ID() string {
-	return keyPart(c.ItemID) + "/" + hashed(c.Locator.Index, c.Locator.ID, c.Link.Name, c.Link.Target, c.Property, c.Loser, c.Lost)
+	return keyPart(c.ItemID) + "/" +
+		hashed(c.Locator.Index, c.Locator.ID, c.Link.Name, c.Link.Target, c.Property, c.Loser, c.Lost)
 }
 
 // KeepConflicts stores conflicts, each replacing an earlier account of the same loss.
@@ -55,7 +56,8 @@ func (s *Store) replaceConflicts(ctx context.Context, byID map[string]*Conflict)
 	err := ErrContended
 	for try := 0; try < tries && errors.Is(err, ErrContended); try++ {
 		var cells []*Cell[Conflict]
-		if cells, err = loadCells[Conflict](ctx, s, keys); err != nil {
+		cells, err = loadCells[Conflict](ctx, s, keys)
+		if err != nil {
 			return err
 		}
 		tx := s.Begin()

@@ -20,7 +20,8 @@ type Position struct {
 
 // Position returns the checkpoint and the witnesses.
 func (s *Store) Position(ctx context.Context) (position Position, err error) {
-	if position.Checkpoint, err = s.Checkpoint(ctx); err == nil {
+	position.Checkpoint, err = s.Checkpoint(ctx)
+	if err == nil {
 		position.Witnesses, err = allCells[string](ctx, s, keysWitness)
 	}
 	return position, err

@@ -37,7 +37,8 @@ func (s *Store) Acquire(ctx context.Context, run, operation string, duration tim
 	tx := s.Begin()
 	held.Set(tx, lease{Run: run, Operation: operation, Expires: time.Now().Add(duration).UTC()})
 	tx.swap(s.prefix+keyFence, fence[0], fenceValue(run))
-	if err = tx.Commit(ctx); errors.Is(err, ErrContended) {
+	err = tx.Commit(ctx)
+	if errors.Is(err, ErrContended) {
 		return fmt.Errorf("%w: another operation has just started", eserr.ErrBusy)
 	}
 	return err
@@ -74,7 +75,8 @@ func (s *Store) Release(ctx context.Context) error {
 	tx := (&Store{ledger: s.ledger, prefix: s.prefix}).Begin()
 	held.Delete(tx)
 	tx.swap(s.prefix+keyFence, s.fence, nil)
-	if err = tx.Commit(ctx); errors.Is(err, ErrContended) {
+	err = tx.Commit(ctx)
+	if errors.Is(err, ErrContended) {
 		return errLeaseLost
 	}
 	return err

@@ -152,9 +152,11 @@ func recordName(document mapping.Locator) string {
 
 // Rows returns one row for each document. A document that is named twice gets the same row twice.
 func (s *Store) Rows(ctx context.Context, documents []mapping.Locator) ([]*Row, error) {
-	rows, unique, known := make([]*Row, len(documents)), make([]*Row, 0, len(documents)), make(map[mapping.Locator]*Row, len(documents))
+	rows, unique := make([]*Row, len(documents)), make([]*Row, 0, len(documents))
+	known := make(map[mapping.Locator]*Row, len(documents))
 	for i, document := range documents {
-		if rows[i] = known[document]; rows[i] == nil {
+		rows[i] = known[document]
+		if rows[i] == nil {
 			rows[i] = &Row{Record: Record{Locator: document}, name: recordName(document)}
 			unique, known[document] = append(unique, rows[i]), rows[i]
 		}
@@ -178,14 +180,16 @@ func (s *Store) fill(ctx context.Context, rows []*Row) error {
 }
 
 func (r *Row) decode(key string, raw []byte) error {
-	if r.raw = raw; raw == nil {
+	r.raw = raw
+	if raw == nil {
 		return nil
 	}
 	data, err := payload(key, raw)
 	if err != nil {
 		return err
 	}
-	if r.Record, err = decodeRecord(data); err != nil {
+	r.Record, err = decodeRecord(data)
+	if err != nil {
 		return damaged(key, err)
 	}
 	return nil

@@ -103,7 +103,8 @@ type Page struct {
 
 func (s *Store) scan(ctx context.Context, kind string, page Page) ([]thread.Entry, error) {
 	first := s.prefix + kind
-	entries, err := s.ledger.Scan(ctx, thread.Range{After: max(first, page.After), Before: first + afterAll, Limit: page.Limit})
+	keys := thread.Range{After: max(first, page.After), Before: first + afterAll, Limit: page.Limit}
+	entries, err := s.ledger.Scan(ctx, keys)
 	if err != nil {
 		return nil, fmt.Errorf("scan the ledger: %w", FromHost(err))
 	}
@@ -193,7 +194,7 @@ func (s *Store) compareAndSwap(ctx context.Context, swaps []thread.Swap) error {
 		return err
 	case s.fence != nil && !bytes.Equal(values[len(values)-1], s.fence):
 		return errLeaseLost
-	case slices.EqualFunc(swaps, values, func(swap thread.Swap, value []byte) bool { return bytes.Equal(swap.New, value) }):
+	case slices.EqualFunc(swaps, values, func(swap thread.Swap, now []byte) bool { return bytes.Equal(swap.New, now) }):
 		return nil // The call was sent twice, and lost to itself.
 	}
 	return ErrContended

@@ -102,7 +102,8 @@ func readEnds(ctx context.Context, s *step.Step, entries []*reconcile.Entry) err
 			mapping.Locator{Index: sourceIndex, ID: e.Content.SourceLocator.ID},
 			mapping.Locator{Index: targetIndex, ID: e.Content.TargetLocator.ID})
 	}
-	rows, err := s.Store.Rows(ctx, lists.Distinct(lists.Keep(ends, func(end mapping.Locator) bool { return end.Index != "" })))
+	inside := lists.Keep(ends, func(end mapping.Locator) bool { return end.Index != "" })
+	rows, err := s.Store.Rows(ctx, lists.Distinct(inside))
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,9 @@ import (
 )
 
 // Observe reads both sides of each link.
-func Observe(ctx context.Context, s *step.Step, candidates []reconcile.LinkCandidate) ([]*reconcile.ObservedLink, error) {
+func Observe(
+	ctx context.Context, s *step.Step, candidates []reconcile.LinkCandidate,
+) ([]*reconcile.ObservedLink, error) {
 	keys := lists.Map(candidates, reconcile.LinkCandidate.Link)
 	statuses, err := s.Thread.GetLinks(ctx, keys)
 	if err != nil {
@@ -107,7 +109,9 @@ func endsOf(scope *plan.Scope, candidates []reconcile.LinkCandidate) (ends linki
 }
 
 // WithEntries gives the plans with the entries that they write.
-func WithEntries(ctx context.Context, s *step.Step, planned []*reconcile.PlannedLink) ([]*reconcile.PlannedLink, error) {
+func WithEntries(
+	ctx context.Context, s *step.Step, planned []*reconcile.PlannedLink,
+) ([]*reconcile.PlannedLink, error) {
 	var ends []mapping.Item
 	for _, l := range lists.Keep(planned, s.Rules.NeedsHomes) {
 		ends = append(ends, l.Source.Item, l.Target.Item)

@@ -91,7 +91,9 @@ func UnsettleEntriesAt(ctx context.Context, s *step.Step, documentIDs []string) 
 }
 
 // EachEntryAt visits, in batches and unread, the entries that have one of these documents at an end.
-func EachEntryAt(ctx context.Context, s *step.Step, documentIDs []string, visit func([]reconcile.Candidate) error) error {
+func EachEntryAt(
+	ctx context.Context, s *step.Step, documentIDs []string, visit func([]reconcile.Candidate) error,
+) error {
 	if s.Plan.Relations == nil || len(documentIDs) == 0 {
 		return nil
 	}

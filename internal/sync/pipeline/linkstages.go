@@ -31,7 +31,8 @@ func sweepEntries(ctx context.Context, p *part) error {
 	if !s.Request.Writes() {
 		take = settleUnrecordedLinks
 	}
-	return each(ctx, p, discover.Hits(ctx, s, s.Part.Partition, p.cursor, side.WithSource), func(found []source.Hit) error {
+	pages := discover.Hits(ctx, s, s.Part.Partition, p.cursor, side.WithSource)
+	return each(ctx, p, pages, func(found []source.Hit) error {
 		sightings, err := discover.Sightings(ctx, s, s.Part.Index, found)
 		if err != nil {
 			return err
@@ -66,7 +67,9 @@ func sweepLinks(ctx context.Context, p *part) error {
 	})
 }
 
-func settleNewLinks(ctx context.Context, s *step.Step, all []mapping.Link, takes func(*reconcile.ObservedLink) bool) error {
+func settleNewLinks(
+	ctx context.Context, s *step.Step, all []mapping.Link, takes func(*reconcile.ObservedLink) bool,
+) error {
 	rows, err := s.Store.LinkRows(ctx, lists.Distinct(all))
 	if err != nil {
 		return err

@@ -124,7 +124,9 @@ func reportFindings(ctx context.Context, s *step.Step, planned []*reconcile.Plan
 }
 
 // settleLinks is settle for links. It leaves out those that, once observed, are another stage's to take.
-func settleLinks(ctx context.Context, s *step.Step, rows []ledger.LinkRow, takes func(*reconcile.ObservedLink) bool) error {
+func settleLinks(
+	ctx context.Context, s *step.Step, rows []ledger.LinkRow, takes func(*reconcile.ObservedLink) bool,
+) error {
 	consume := apply.Links
 	if s.Request.Operation == plan.Verify {
 		consume = reportLinkFindings

@@ -86,7 +86,7 @@ func (c *Candidate) AsWritten() bool { return c.Document().Is(&c.Row.Record) }
 // whereabouts is the record with the places where the document is, given what a write stored, if any.
 func (c *Candidate) whereabouts(stored *side.Document) ledger.Record {
 	record := c.Row.Record
-	if c.Reading.Err != nil {
+	if c.Err != nil {
 		// The get has told nothing, so only what a scan saw is news.
 		for _, place := range c.Sighted {
 			record = record.Sight(place)

@@ -86,7 +86,7 @@ func (s *Sheet) Log(ctx context.Context, entries []verify.Entry) error {
 	if s.config.Log == nil {
 		return nil
 	}
-	entries = lists.Keep(entries, func(entry verify.Entry) bool { return entry.Outcome != Unchanged && entry.Outcome != "" })
+	entries = lists.Keep(entries, func(e verify.Entry) bool { return e.Outcome != Unchanged && e.Outcome != "" })
 	if len(entries) == 0 {
 		return nil
 	}

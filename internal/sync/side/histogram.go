@@ -53,7 +53,8 @@ func (c *Cluster) Differing(ctx context.Context, index *Index, known Histogram) 
 		body := fmt.Appendf(nil, `{"size":0,"track_total_hits":false,"query":{"range":{"_seq_no":{"gte":%d,"lt":%d}}},`+
 			`"aggs":{"written":{"histogram":{"field":"_seq_no","interval":%d,"min_doc_count":1}}}}`,
 			stretches[0]*known.Width, (stretches[len(stretches)-1]+1)*known.Width, known.Width)
-		reply, err := wire.Call[histogramReply](ctx, c.client, fmt.Sprintf("count %q by sequence number", index.Name), func() esapi.Request {
+		operation := fmt.Sprintf("count %q by sequence number", index.Name)
+		reply, err := wire.Call[histogramReply](ctx, c.client, operation, func() esapi.Request {
 			return esapi.SearchRequest{Index: wire.Names(index.Name), Body: bytes.NewReader(body), RequestCache: new(false)}
 		})
 		if _, refused := errors.AsType[*eserr.ServerError](err); refused {

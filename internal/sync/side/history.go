@@ -124,9 +124,12 @@ func (c *Cluster) Newest(ctx context.Context, shard Shard, through int64, size i
 	}
 	operation := fmt.Sprintf("search shard %d of %q", shard.Number, shard.Index)
 	body := fmt.Appendf(nil, `{"size":%d,"track_total_hits":false,"_source":false,"seq_no_primary_term":true,`+
-		`"query":{"range":{"_seq_no":{"lte":%d}}},"sort":[{"_seq_no":{"order":"desc","unmapped_type":"long"}}]}`, size, through)
+		`"query":{"range":{"_seq_no":{"lte":%d}}},"sort":[{"_seq_no":{"order":"desc","unmapped_type":"long"}}]}`,
+		size, through)
 	found, err := wire.CallChecked(ctx, c.client, operation, func() esapi.Request {
-		return esapi.SearchRequest{Index: wire.Names(shard.Index), Preference: shard.preference(), Body: bytes.NewReader(body)}
+		return esapi.SearchRequest{
+			Index: wire.Names(shard.Index), Preference: shard.preference(), Body: bytes.NewReader(body),
+		}
 	}, func(r reply) error {
 		return cmp.Or(wire.Expect(operation, "hits", r.Hits.Hits != nil), r.Shards.Check(operation))
 	})

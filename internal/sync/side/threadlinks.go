@@ -83,7 +83,9 @@ func (t *Thread) WriteLinks(ctx context.Context, writes []LinkWrite, origin stri
 }
 
 // readBackLinks returns the outage unless every write has landed in spite of it.
-func (t *Thread) readBackLinks(ctx context.Context, writes []LinkWrite, outage error) (written []LinkWritten, err error) {
+func (t *Thread) readBackLinks(
+	ctx context.Context, writes []LinkWrite, outage error,
+) (written []LinkWritten, err error) {
 	statuses, _ := t.GetLinks(ctx, lists.Map(writes, func(write LinkWrite) mapping.Link { return write.Link }))
 	for i, write := range writes {
 		if statuses != nil && (statuses[i] == thread.Deleted) == write.Remove {

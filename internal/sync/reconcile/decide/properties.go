@@ -43,7 +43,8 @@ func (r Rules) bothSides(record Record) Decision {
 			Conflict: property.DocumentMoved() && property.ItemMoved(),
 		}
 		if disputed := property.disputed(record.Rewound); disputed != 0 {
-			if verdict = (Verdict{Write: r.takesSides(), Conflict: r.takesSides()}); !verdict.Write {
+			verdict = Verdict{Write: r.takesSides(), Conflict: r.takesSides()}
+			if !verdict.Write {
 				decision.Restored &^= disputed
 			}
 		}

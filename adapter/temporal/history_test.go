@@ -18,8 +18,6 @@ import (
 	"github.com/esthread/esthread/adapter/temporal/internal/devserver"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/sync/plan"
-	"github.com/esthread/esthread/internal/sync/report"
-	"github.com/esthread/esthread/internal/sync/run"
 )
 
 // scripted runs the real workflows on the real server, over activities that stand in for the engine.

@@ -16,8 +16,6 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/sync/plan"
-	"github.com/esthread/esthread/internal/sync/report"
-	"github.com/esthread/esthread/internal/sync/run"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )

@@ -129,6 +129,7 @@ linters:
             - "!$test"
             - "!${base-path}/sink/commitlog/*/**"
             - "!${base-path}/internal/entries/linkindex/**"
+            - "!${base-path}/internal/testkit/testworld/**"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
@@ -153,6 +154,7 @@ linters:
           files:
             - "$all"
             - "!$test"
+            - "!${base-path}/internal/testkit/testworld/**"
             - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
@@ -187,12 +189,15 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/internal/dialecttest/**"
+            - "!${base-path}/internal/testkit/{servertest,testworld}/**"
           deny:
             - {pkg: "github.com/esthread/esthread/internal/dialecttest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/testkit/faultproxy", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/pgtest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/testkit/servertest", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/testkit/sharedtest", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/testkit/sqlitetest", desc: it is for tests}
+            - {pkg: "github.com/esthread/esthread/internal/testkit/testworld", desc: it is for tests}
             - {pkg: "github.com/esthread/esthread/internal/releasetest", desc: it is for tests}
         slow-to-compile:
           files:

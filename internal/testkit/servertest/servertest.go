@@ -1,5 +1,5 @@
-// Package servertest tells a test what its server is and what that build lacks, and gives it one with
-// real roles.
+// Package servertest gives a test a sandbox on a real server. It also tells what that server is and what its
+// build lacks, and gives one with real roles.
 package servertest
 
 import (

@@ -15,36 +15,37 @@ import (
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/control"
 	stored "github.com/esthread/esthread/internal/entries/control"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping"
 )
 
 type fixture struct {
-	*control.Index
+	*servertest.Sandbox
+	reader  *control.Index
 	engines *stored.Index
-	name    string
 }
 
-func newIndex(t *testing.T, server *estest.Server) fixture {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
-	name := server.IndexName(t)
-	index, err := control.NewIndex(control.Config{Transport: server, Index: name, Retries: -1})
+	box := servertest.NewSandbox(t)
+	reader, err := control.NewIndex(control.Config{Transport: box.Server, Index: box.Index, Retries: -1})
 	require.NoError(t, err)
-	engines, err := stored.Open(server, name, -1, 0)
+	engines, err := stored.Open(box.Server, box.Index, -1, 0)
 	require.NoError(t, err)
-	return fixture{index, engines, name}
+	return fixture{box, reader, engines}
 }
 
-func store(t *testing.T, server *estest.Server, index fixture, all ...control.Entry) {
-	t.Helper()
+func (f fixture) store(all ...control.Entry) {
+	f.Helper()
 	var bulk strings.Builder
 	for _, entry := range all {
 		source, err := stored.Entry{
 			Locator: entry.Locator, Channel: entry.Channel, ItemID: entry.ItemID, Shape: entry.Shape, Owner: entry.Owner, Pending: entry.Pending,
 		}.Encode()
-		require.NoError(t, err)
+		require.NoError(f, err)
 		fmt.Fprintf(&bulk, "{\"index\":{\"_id\":%q}}\n%s\n", stored.EntryID(entry.Locator), source)
 	}
-	require.Contains(t, string(server.Do(t, http.MethodPost, index.name+"/_bulk?filter_path=errors", bulk.String())), "false")
+	servertest.Bulk(f, f.Server, f.Index+"/_bulk?filter_path=errors", bulk.String())
 }
 
 func collect(t *testing.T, stream iter.Seq2[control.Record, error]) (sound []control.Entry, damaged []string) {
@@ -65,7 +66,6 @@ func entryFor(index, id, channel, itemID string) control.Entry {
 }
 
 func TestLookUps(t *testing.T) {
-	server := estest.Start(t)
 	longID := strings.Repeat("Long", 9000)
 	all := []control.Entry{
 		entryFor("ships", "1", "Fleet A", "X-wing"),
@@ -76,29 +76,29 @@ func TestLookUps(t *testing.T) {
 	}
 	for name, body := range map[string]string{"our mapping": string(stored.IndexBody()), "dynamic mapping": ""} {
 		t.Run(name, func(t *testing.T) {
-			index := newIndex(t, server)
-			server.Do(t, http.MethodPut, index.name, body)
-			server.Do(t, http.MethodPut, index.name+"/_settings", `{"refresh_interval":-1}`)
-			store(t, server, index, all...)
+			f := newFixture(t)
+			f.Do(http.MethodPut, f.Index, body)
+			f.Do(http.MethodPut, f.Index+"/_settings", `{"refresh_interval":-1}`)
+			f.store(all...)
 			broken := mapping.Locator{Index: "ships", ID: "broken"}
-			server.Do(t, http.MethodPut, index.name+"/_doc/"+stored.EntryID(broken), `{"formatVersion":1}`)
+			f.Do(http.MethodPut, f.Index+"/_doc/"+stored.EntryID(broken), `{"formatVersion":1}`)
 
-			records, err := index.Get(t.Context(), []mapping.Locator{all[1].Locator, {Index: "craft", ID: "2"}, broken})
+			records, err := f.reader.Get(t.Context(), []mapping.Locator{all[1].Locator, {Index: "craft", ID: "2"}, broken})
 			require.NoError(t, err)
 			require.Equal(t, control.Record{Found: true, Entry: all[1], ID: stored.EntryID(all[1].Locator)}, records[0])
 			require.False(t, records[1].Found)
 			require.True(t, records[2].Found)
 			require.ErrorIs(t, records[2].Err, eserr.ErrInvalid)
 
-			server.Do(t, http.MethodPost, index.name+"/_refresh", "")
-			found, _ := collect(t, index.OfItem(t.Context(), "X-wing"))
+			f.Do(http.MethodPost, f.Index+"/_refresh", "")
+			found, _ := collect(t, f.reader.OfItem(t.Context(), "X-wing"))
 			require.ElementsMatch(t, []control.Entry{all[0], all[1], all[3]}, found)
-			found, _ = collect(t, index.OfItem(t.Context(), longID))
+			found, _ = collect(t, f.reader.OfItem(t.Context(), longID))
 			require.Equal(t, all[2:3], found)
-			found, damaged := collect(t, index.OfChannel(t.Context(), "Fleet A"))
+			found, damaged := collect(t, f.reader.OfChannel(t.Context(), "Fleet A"))
 			require.ElementsMatch(t, all[:3], found)
 			require.Equal(t, []string{stored.EntryID(broken)}, damaged)
-			names, err := index.engines.Indices(t.Context(), "Fleet A")
+			names, err := f.engines.Indices(t.Context(), "Fleet A")
 			require.NoError(t, err)
 			require.Equal(t, []string{"craft", "ships"}, names)
 		})
@@ -106,9 +106,8 @@ func TestLookUps(t *testing.T) {
 }
 
 func TestManyEntries(t *testing.T) {
-	server := estest.Start(t)
-	index := newIndex(t, server)
-	server.Do(t, http.MethodPut, index.name, string(stored.IndexBody()))
+	f := newFixture(t)
+	f.Do(http.MethodPut, f.Index, string(stored.IndexBody()))
 	const count, indices = 3100, 1000
 	var (
 		all       []control.Entry
@@ -118,41 +117,40 @@ func TestManyEntries(t *testing.T) {
 		all = append(all, entryFor("index"+strconv.Itoa(i%indices), strconv.Itoa(i), "fleet", strconv.Itoa(i)))
 		documents = append(documents, all[i].Locator)
 	}
-	store(t, server, index, all...)
-	server.Do(t, http.MethodPost, index.name+"/_refresh", "")
+	f.store(all...)
+	f.Do(http.MethodPost, f.Index+"/_refresh", "")
 
-	found, _ := collect(t, index.OfChannel(t.Context(), "fleet"))
+	found, _ := collect(t, f.reader.OfChannel(t.Context(), "fleet"))
 	require.Equal(t, all, found)
-	records, err := index.Get(t.Context(), documents)
+	records, err := f.reader.Get(t.Context(), documents)
 	require.NoError(t, err)
 	require.True(t, slices.EqualFunc(all, records, func(entry control.Entry, record control.Record) bool { return entry == record.Entry }))
-	names, err := index.engines.Indices(t.Context(), "fleet")
+	names, err := f.engines.Indices(t.Context(), "fleet")
 	require.NoError(t, err)
 	require.Len(t, slices.Compact(names), indices)
 }
 
 func TestMissingOrEmptyIsNoEntriesButClosedIsAnError(t *testing.T) {
-	server := estest.Start(t)
 	document := []mapping.Locator{{Index: "ships", ID: "1"}}
-	var index fixture
+	var f fixture
 	for _, body := range []string{"missing", "", string(stored.IndexBody())} {
-		if index = newIndex(t, server); body != "missing" {
-			server.Do(t, http.MethodPut, index.name, body)
+		if f = newFixture(t); body != "missing" {
+			f.Do(http.MethodPut, f.Index, body)
 		}
-		records, err := index.Get(t.Context(), document)
+		records, err := f.reader.Get(t.Context(), document)
 		require.NoError(t, err)
 		require.Equal(t, []control.Record{{ID: stored.EntryID(document[0])}}, records)
-		found, damaged := collect(t, index.OfChannel(t.Context(), "fleet"))
+		found, damaged := collect(t, f.reader.OfChannel(t.Context(), "fleet"))
 		require.Zero(t, len(found)+len(damaged))
-		names, err := index.engines.Indices(t.Context(), "fleet")
+		names, err := f.engines.Indices(t.Context(), "fleet")
 		require.NoError(t, err)
 		require.Empty(t, names)
 	}
 
-	server.Do(t, http.MethodPost, index.name+"/_close?wait_for_active_shards=0", "")
-	_, err := index.Get(t.Context(), document)
+	f.Do(http.MethodPost, f.Index+"/_close?wait_for_active_shards=0", "")
+	_, err := f.reader.Get(t.Context(), document)
 	require.ErrorIs(t, err, eserr.ErrIndexClosed)
-	_, err = index.engines.Indices(t.Context(), "fleet")
+	_, err = f.engines.Indices(t.Context(), "fleet")
 	require.ErrorIs(t, err, eserr.ErrIndexClosed)
 }
 

@@ -13,49 +13,41 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/internal/entries/linkindex"
 	"github.com/esthread/esthread/internal/es/hits"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
 )
 
 type fixture struct {
-	*relations.Index
+	*servertest.Sandbox
+	reader  *relations.Index
 	batches *linkindex.Index
-	name    string
-	server  *estest.Server
-	proxy   *faultproxy.Proxy
 }
 
 func newFixture(t *testing.T) fixture {
 	t.Helper()
-	server := estest.Start(t)
-	proxy := faultproxy.Start(t, server.URL(), nil)
-	name := server.IndexName(t)
-	index, err := relations.NewIndex(relations.Config{Transport: proxy, Index: name, Retries: -1})
+	box := servertest.NewSandbox(t)
+	reader, err := relations.NewIndex(relations.Config{Transport: box.Proxy, Index: box.Index, Retries: -1})
 	require.NoError(t, err)
-	batches, err := linkindex.Open(proxy, name, -1, 0)
+	batches, err := linkindex.Open(box.Proxy, box.Index, -1, 0)
 	require.NoError(t, err)
-	return fixture{index, batches, name, server, proxy}
+	return fixture{box, reader, batches}
 }
 
 // create makes the index, and stores each source under its position.
-func (f fixture) create(t *testing.T, body string, sources []string) {
-	t.Helper()
-	f.server.Do(t, http.MethodPut, f.name, body)
-	var bulk strings.Builder
-	for i, source := range sources {
-		fmt.Fprintf(&bulk, "{\"index\":{\"_id\":\"%d\"}}\n%s\n", i, source)
-	}
-	require.Contains(t, string(f.server.Do(t, http.MethodPost, f.name+"/_bulk?refresh", bulk.String())), `"errors":false`)
+func (f fixture) create(body string, sources []string) {
+	f.Helper()
+	f.Do(http.MethodPut, f.Index, body)
+	servertest.Bulk(f, f.Server, f.Index+"/_bulk?refresh", servertest.Numbered(0, len(sources), func(n int) string { return sources[n] }))
 }
 
 // between is the engine's look-up, which must bear the same mappings.
-func (f fixture) between(t *testing.T, ends linkindex.Ends) iter.Seq2[relations.Record, error] {
-	return entries.Decoded(f.batches.Between(t.Context(), ends), func(doc hits.Doc) (relations.Record, bool) {
+func (f fixture) between(ends linkindex.Ends) iter.Seq2[relations.Record, error] {
+	return entries.Decoded(f.batches.Between(f.Context(), ends), func(doc hits.Doc) (relations.Record, bool) {
 		return relations.Record{ID: doc.ID}, true
 	})
 }
@@ -110,17 +102,17 @@ func TestLookUpsUnderEveryMapping(t *testing.T) {
 				}
 				ids = append(ids, id)
 			}
-			f.create(t, test.body, sources)
+			f.create(test.body, sources)
 			for i, id := range ids {
 				next := ids[(i+1)%len(ids)]
-				require.Equal(t, []int{i}, positions(t, f.From(t.Context(), mapping.Locator{Index: "From-Here", ID: id})), id)
-				require.Equal(t, []int{i}, positions(t, f.To(t.Context(), mapping.Locator{Index: "to", ID: next})), id)
-				require.Equal(t, []int{i}, positions(t, f.between(t, linkindex.Ends{
+				require.Equal(t, []int{i}, positions(t, f.reader.From(t.Context(), mapping.Locator{Index: "From-Here", ID: id})), id)
+				require.Equal(t, []int{i}, positions(t, f.reader.To(t.Context(), mapping.Locator{Index: "to", ID: next})), id)
+				require.Equal(t, []int{i}, positions(t, f.between(linkindex.Ends{
 					SourceIDs: []string{"absent", id}, TargetIDs: []string{next, "now-?"}, TargetItemIDs: []string{"item"},
 				})), id)
 			}
-			require.Empty(t, positions(t, f.From(t.Context(), mapping.Locator{Index: "from-here", ID: ids[0]})))
-			require.Empty(t, positions(t, f.between(t, linkindex.Ends{SourceIDs: ids})))
+			require.Empty(t, positions(t, f.reader.From(t.Context(), mapping.Locator{Index: "from-here", ID: ids[0]})))
+			require.Empty(t, positions(t, f.between(linkindex.Ends{SourceIDs: ids})))
 		})
 	}
 }
@@ -146,20 +138,20 @@ func TestBetweenAThousandIDsIsOneNarrowSearch(t *testing.T) {
 				want = append(want, i)
 			}
 			sources[7] = `{"sourceLocator":{"index":"a","elasticsearchId":7},"targetLocator":{},"targetItemId":"item7"}`
-			f.create(t, test.body, sources)
+			f.create(test.body, sources)
 
-			before := len(f.proxy.Requests())
-			require.Equal(t, want, positions(t, f.between(t, ends)))
-			require.Len(t, f.proxy.Requests()[before:], 2, "the mapping and one search")
-			require.Len(t, slices.Compact(positions(t, f.All(t.Context()))), len(sources))
+			before := len(f.Proxy.Requests())
+			require.Equal(t, want, positions(t, f.between(ends)))
+			require.Len(t, f.Proxy.Requests()[before:], 2, "the mapping and one search")
+			require.Len(t, slices.Compact(positions(t, f.reader.All(t.Context()))), len(sources))
 		})
 	}
 }
 
 func TestAMalformedEntryDoesNotEndTheStream(t *testing.T) {
 	f := newFixture(t)
-	f.create(t, "", []string{`{"sourceLocator":{"index":"From-Here","elasticsearchId":"1"}}`, byHand(`"1"`, `"2"`), byHand(`"1"`, `"2"`)})
-	stream := f.From(t.Context(), mapping.Locator{Index: "From-Here", ID: "1"})
+	f.create("", []string{`{"sourceLocator":{"index":"From-Here","elasticsearchId":"1"}}`, byHand(`"1"`, `"2"`), byHand(`"1"`, `"2"`)})
+	stream := f.reader.From(t.Context(), mapping.Locator{Index: "From-Here", ID: "1"})
 	require.Equal(t, []int{0, 1, 2}, positions(t, stream))
 	for record := range stream {
 		require.ErrorContains(t, record.Err, `"0": invalid input: field "targetLocator.index"`)
@@ -176,16 +168,16 @@ func lastError(stream iter.Seq2[relations.Record, error]) (last error) {
 
 func TestOnlyAMissingIndexCountsAsEmpty(t *testing.T) {
 	f := newFixture(t)
-	require.Empty(t, positions(t, f.All(t.Context())))
+	require.Empty(t, positions(t, f.reader.All(t.Context())))
 
-	f.create(t, "", []string{byHand(`"1"`, `"2"`)})
-	f.proxy.SetHook(func(call *faultproxy.Call) {
+	f.create("", []string{byHand(`"1"`, `"2"`)})
+	f.Proxy.SetHook(func(call *faultproxy.Call) {
 		reply := call.Forward()
 		reply.Body = bytes.Replace(reply.Body, []byte(`"successful":1`), []byte(`"successful":0`), 1)
 	})
-	require.ErrorIs(t, lastError(f.All(t.Context())), eserr.ErrIncomplete)
+	require.ErrorIs(t, lastError(f.reader.All(t.Context())), eserr.ErrIncomplete)
 
-	f.server.Do(t, http.MethodPost, f.name+"/_close?wait_for_active_shards=0", "")
-	require.ErrorIs(t, lastError(f.All(t.Context())), eserr.ErrIndexClosed)
-	require.ErrorIs(t, lastError(f.between(t, linkindex.Ends{SourceIDs: make([]string, 10_001)})), eserr.ErrTooLarge)
+	f.Do(http.MethodPost, f.Index+"/_close?wait_for_active_shards=0", "")
+	require.ErrorIs(t, lastError(f.reader.All(t.Context())), eserr.ErrIndexClosed)
+	require.ErrorIs(t, lastError(f.between(linkindex.Ends{SourceIDs: make([]string, 10_001)})), eserr.ErrTooLarge)
 }

@@ -15,92 +15,92 @@ import (
 )
 
 func (f *fixture) checkpoint(name string) source.Checkpoint {
-	f.t.Helper()
-	checkpoint, err := f.reader(0).Checkpoint(f.t.Context(), name)
-	require.NoError(f.t, err)
-	return roundTrip(f.t, checkpoint)
+	f.Helper()
+	checkpoint, err := f.reader(0).Checkpoint(f.Context(), name)
+	require.NoError(f, err)
+	return roundTrip(f, checkpoint)
 }
 
 func (f *fixture) changes(since, until source.Checkpoint) source.Changes {
-	f.t.Helper()
-	changes, err := f.reader(0).Changes(f.t.Context(), since, until)
-	require.NoError(f.t, err)
+	f.Helper()
+	changes, err := f.reader(0).Changes(f.Context(), since, until)
+	require.NoError(f, err)
 	return changes
 }
 
 func (f *fixture) changed(since, until source.Checkpoint) []source.Hit {
-	f.t.Helper()
-	hits, err := f.read(f.builder("").PageSize(7).Partitions(roundTrip(f.t, f.changes(since, until).Partitions)))
-	require.NoError(f.t, err)
+	f.Helper()
+	hits, err := f.read(f.builder("").PageSize(7).Partitions(roundTrip(f, f.changes(since, until).Partitions)))
+	require.NoError(f, err)
 	return hits
 }
 
 func (f *fixture) changedIDs(since, until source.Checkpoint) []string {
-	f.t.Helper()
+	f.Helper()
 	return idsOf(f.changed(since, until))
 }
 
 func (f *fixture) countAt(at source.Checkpoint) map[string]int64 {
-	f.t.Helper()
-	counts, err := f.reader(0).CountAt(f.t.Context(), at)
-	require.NoError(f.t, err)
+	f.Helper()
+	counts, err := f.reader(0).CountAt(f.Context(), at)
+	require.NoError(f, err)
 	return counts
 }
 
 func TestChanges(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 40)
-	f.do("PUT", "/"+f.index+"/_settings", `{"refresh_interval":-1,"number_of_replicas":1}`)
-	first := f.checkpoint(f.index)
+	f.Do("PUT", "/"+f.Index+"/_settings", `{"refresh_interval":-1,"number_of_replicas":1}`)
+	first := f.checkpoint(f.Index)
 	assert.Empty(t, first.Unavailable())
 	assert.Equal(t, "there is no earlier checkpoint", f.changes(source.Checkpoint{}, first).FullReason)
 	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, first))
-	assert.True(t, f.changes(first, f.checkpoint(f.index)).None())
+	assert.True(t, f.changes(first, f.checkpoint(f.Index)).None())
 
-	f.do("PUT", "/"+f.index+"/_doc/7", `{"n":70}`)
-	f.do("PUT", "/"+f.index+"/_doc/new", `{}`)
-	second := f.checkpoint(f.index)
-	f.do("PUT", "/"+f.index+"/_doc/late?refresh=true", `{}`)
+	f.Do("PUT", "/"+f.Index+"/_doc/7", `{"n":70}`)
+	f.Do("PUT", "/"+f.Index+"/_doc/new", `{}`)
+	second := f.checkpoint(f.Index)
+	f.Do("PUT", "/"+f.Index+"/_doc/late?refresh=true", `{}`)
 	assert.Empty(t, f.changes(first, second).FullReason)
 	assert.ElementsMatch(t, []string{"7", "new"}, f.changedIDs(first, second))
-	assert.Equal(t, map[string]int64{f.index: 41}, f.countAt(second))
+	assert.Equal(t, map[string]int64{f.Index: 41}, f.countAt(second))
 
-	third := f.checkpoint(f.index)
+	third := f.checkpoint(f.Index)
 	assert.Equal(t, []string{"late"}, f.changedIDs(second, third))
-	f.do("DELETE", "/"+f.index+"/_doc/3", "")
-	fourth := f.checkpoint(f.index)
+	f.Do("DELETE", "/"+f.Index+"/_doc/3", "")
+	fourth := f.checkpoint(f.Index)
 	assert.False(t, f.changes(third, fourth).None(), "a delete is a write")
 	assert.Empty(t, f.changedIDs(third, fourth))
-	assert.Equal(t, map[string]int64{f.index: 41}, f.countAt(fourth))
+	assert.Equal(t, map[string]int64{f.Index: 41}, f.countAt(fourth))
 	assert.Contains(t, f.changes(fourth, first).FullReason, "went back to an earlier state")
 }
 
 func TestAnAcknowledgedWriteIsNotPutOff(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 5)
-	f.proxy.SetHook(func(c *faultproxy.Call) {
+	f.Proxy.SetHook(func(c *faultproxy.Call) {
 		if c.Is("GET", "/_stats") {
 			reply := c.Forward()
 			reply.Body = regexp.MustCompile(`"global_checkpoint":\d+`).ReplaceAll(reply.Body, []byte(`"global_checkpoint":2`))
 		}
 	})
-	trailing := f.checkpoint(f.index)
-	f.proxy.SetHook(nil)
+	trailing := f.checkpoint(f.Index)
+	f.Proxy.SetHook(nil)
 	assert.Equal(t, f.ids, f.changedIDs(source.Checkpoint{}, trailing))
-	assert.Equal(t, []string{"3", "4"}, f.changedIDs(trailing, f.checkpoint(f.index)))
+	assert.Equal(t, []string{"3", "4"}, f.changedIDs(trailing, f.checkpoint(f.Index)))
 }
 
 func TestChangesMissNothingUnderConcurrentWrites(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 0)
-	f.do("PUT", "/"+f.index+"/_settings", `{"refresh_interval":-1}`)
+	f.Do("PUT", "/"+f.Index+"/_settings", `{"refresh_interval":-1}`)
 	const writers, writes = 3, 60
 	finished := make(chan struct{}, writers)
 	for writer := range writers {
 		go func() {
 			defer func() { finished <- struct{}{} }()
 			for n := range writes {
-				f.do("PUT", fmt.Sprintf("/%s/_doc/%d", f.index, (n*7+writer)%50), fmt.Sprintf(`{"n":%d}`, n*writers+writer))
+				f.Do("PUT", fmt.Sprintf("/%s/_doc/%d", f.Index, (n*7+writer)%50), fmt.Sprintf(`{"n":%d}`, n*writers+writer))
 			}
 		}()
 	}
@@ -108,7 +108,7 @@ func TestChangesMissNothingUnderConcurrentWrites(t *testing.T) {
 	var since source.Checkpoint
 	for last := false; !last; {
 		last = len(finished) == writers
-		until := f.checkpoint(f.index)
+		until := f.checkpoint(f.Index)
 		for _, hit := range f.changed(since, until) {
 			replica[hit.ID] = string(hit.Source)
 		}
@@ -125,28 +125,28 @@ func TestChangesMissNothingUnderConcurrentWrites(t *testing.T) {
 func TestChangesThroughAnAlias(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 10)
-	alias, second := f.index+"-even", f.index+"-b"
+	alias, second := f.Index+"-even", f.Index+"-b"
 	const even = `{"filter":{"term":{"parity":"even"}}}`
-	f.alias(f.index, alias, even)
+	f.alias(f.Index, alias, even)
 	first := f.checkpoint(alias)
 
 	f.create(second, 3)
 	f.fill(second, 20, 26)
-	f.fill(f.index, 10, 12)
+	f.fill(f.Index, 10, 12)
 	f.alias(second, alias, even)
 	grown := f.checkpoint(alias)
 	assert.Empty(t, f.changes(first, grown).FullReason)
 	assert.ElementsMatch(t, []string{"10", "20", "22", "24"}, f.changedIDs(first, grown))
-	assert.Equal(t, map[string]int64{f.index: 6, second: 3}, f.countAt(grown))
+	assert.Equal(t, map[string]int64{f.Index: 6, second: 3}, f.countAt(grown))
 
 	f.alias(second, alias, `{"filter":{"term":{"parity":"odd"}}}`)
 	assert.Contains(t, f.changes(grown, f.checkpoint(alias)).FullReason, "filter or routing")
 
-	f.do("DELETE", "/"+second+"/_alias/"+alias, "")
+	f.Do("DELETE", "/"+second+"/_alias/"+alias, "")
 	shrunk := f.checkpoint(alias)
 	assert.Contains(t, f.changes(grown, shrunk).FullReason, second+`" is gone`)
 	assert.ElementsMatch(t, numbers(0, 12, 2), f.changedIDs(grown, shrunk))
-	assert.Contains(t, f.changes(shrunk, f.checkpoint(f.index)).FullReason, "checkpoint is of")
+	assert.Contains(t, f.changes(shrunk, f.checkpoint(f.Index)).FullReason, "checkpoint is of")
 	_, err := f.reader(0).CountAt(t.Context(), grown)
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
 }
@@ -154,14 +154,14 @@ func TestChangesThroughAnAlias(t *testing.T) {
 func TestChangesNoticeARecreatedIndex(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 3)
-	before := f.checkpoint(f.index)
+	before := f.checkpoint(f.Index)
 
-	f.do("DELETE", "/"+f.index, "")
-	_, err := f.reader(0).Checkpoint(t.Context(), f.index)
+	f.Do("DELETE", "/"+f.Index, "")
+	_, err := f.reader(0).Checkpoint(t.Context(), f.Index)
 	require.ErrorIs(t, err, eserr.ErrIndexNotFound)
-	f.create(f.index, 1)
-	again := f.fill(f.index, 10, 13)
-	after := f.checkpoint(f.index)
+	f.create(f.Index, 1)
+	again := f.fill(f.Index, 10, 13)
+	after := f.checkpoint(f.Index)
 	assert.Contains(t, f.changes(before, after).FullReason, "deleted and created again")
 	assert.Equal(t, again, f.changedIDs(before, after))
 	_, err = f.reader(0).CountAt(t.Context(), before)
@@ -171,14 +171,14 @@ func TestChangesNoticeARecreatedIndex(t *testing.T) {
 func TestChangesFallBackWithoutRights(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 6)
-	before := f.checkpoint(f.index)
+	before := f.checkpoint(f.Index)
 	for path, privilege := range map[string]string{"/_stats": "monitor", "/_refresh": "maintenance"} {
-		f.proxy.SetHook(func(c *faultproxy.Call) {
+		f.Proxy.SetHook(func(c *faultproxy.Call) {
 			if c.Is("", path) {
 				refuse(c, 403, "security_exception")
 			}
 		})
-		now := f.checkpoint(f.index)
+		now := f.checkpoint(f.Index)
 		require.Contains(t, now.Unavailable(), privilege)
 		assert.Equal(t, now.Unavailable(), f.changes(before, now).FullReason)
 		assert.Equal(t, now.Unavailable(), f.changes(now, before).FullReason)
@@ -186,12 +186,12 @@ func TestChangesFallBackWithoutRights(t *testing.T) {
 		_, err := f.reader(0).CountAt(t.Context(), now)
 		require.ErrorContains(t, err, privilege)
 	}
-	f.proxy.SetHook(func(c *faultproxy.Call) {
+	f.Proxy.SetHook(func(c *faultproxy.Call) {
 		if c.Is("", "/_refresh") {
 			rewrite(c, `"successful":2`, `"successful":0,"failures":[{"reason":{"type":"security_exception"}}]`)
 		}
 	})
-	assert.Contains(t, f.checkpoint(f.index).Unavailable(), "maintenance", "refused shard by shard")
+	assert.Contains(t, f.checkpoint(f.Index).Unavailable(), "maintenance", "refused shard by shard")
 }
 
 func TestACheckpointNeedsEveryPrimary(t *testing.T) {
@@ -201,12 +201,12 @@ func TestACheckpointNeedsEveryPrimary(t *testing.T) {
 		"/_stats":   {`"primary":true`, `"primary":false`},
 		"/_refresh": {`"successful":2`, `"successful":1`},
 	} {
-		f.proxy.SetHook(func(c *faultproxy.Call) {
+		f.Proxy.SetHook(func(c *faultproxy.Call) {
 			if strings.Contains(c.Path, path) {
 				rewrite(c, fault[0], fault[1])
 			}
 		})
-		_, err := f.reader(0).Checkpoint(t.Context(), f.index)
+		_, err := f.reader(0).Checkpoint(t.Context(), f.Index)
 		require.ErrorIs(t, err, eserr.ErrIncomplete, path)
 	}
 }

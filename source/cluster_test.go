@@ -11,18 +11,19 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/estest"
-	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/source"
 )
 
 func TestCoLocatedReadingOnTwoNodes(t *testing.T) {
 	t.Parallel()
 	nodes := estest.StartCluster(t, 2).Nodes()
-	f := &fixture{t: t, server: nodes[0].Server, proxy: faultproxy.Start(t, nodes[0].URL(), nil), index: "copied"}
+	f := &fixture{Sandbox: servertest.SandboxOn(t, nodes[0].Server)}
+	f.Index = "copied"
 	const lone = "lone"
-	f.do("PUT", "/copied?wait_for_active_shards=all", `{"settings":{"number_of_shards":4,"number_of_replicas":1}}`)
-	f.do("PUT", "/lone", fmt.Sprintf(`{"settings":{"number_of_replicas":0,"index.routing.allocation.require._name":%q}}`, nodes[1].Name()))
-	f.ids = f.fill(f.index, 0, 200)
+	f.Do("PUT", "/copied?wait_for_active_shards=all", `{"settings":{"number_of_shards":4,"number_of_replicas":1}}`)
+	f.Do("PUT", "/lone", fmt.Sprintf(`{"settings":{"number_of_replicas":0,"index.routing.allocation.require._name":%q}}`, nodes[1].Name()))
+	f.ids = f.fill(f.Index, 0, 200)
 	f.fill(lone, 0, 20)
 	places := []string{nodes[0].Name(), strings.TrimPrefix(nodes[1].URL(), "http://")}
 	member := func(number int, index string) *source.Builder[source.Hit] {
@@ -38,28 +39,28 @@ func TestCoLocatedReadingOnTwoNodes(t *testing.T) {
 		var got []string
 		for number, node := range nodes {
 			own, other := searches(node), searches(nodes[1-number])
-			got = append(got, f.readIDs(paging(member(number, f.index)).EnableSlicing())...)
+			got = append(got, f.readIDs(paging(member(number, f.Index)).EnableSlicing())...)
 			assert.NotEqual(t, own, searches(node), name)
 			assert.Equal(t, other, searches(nodes[1-number]), name)
 		}
 		require.ElementsMatch(t, f.ids, got, name)
 	}
-	shares, err := f.reader(0).CoLocate(t.Context(), f.partitions(f.index), places)
+	shares, err := f.reader(0).CoLocate(t.Context(), f.partitions(f.Index), places)
 	require.NoError(t, err)
 	assert.Len(t, shares[0], 2)
 	assert.Len(t, shares[1], 2)
-	assert.Len(t, f.readIDs(f.builderOf(f.index, lone).EnableCoLocatedReading()), 220, "both nodes are on this machine")
+	assert.Len(t, f.readIDs(f.builderOf(f.Index, lone).EnableCoLocatedReading()), 220, "both nodes are on this machine")
 
-	_, err = f.read(f.builderOf(f.index, lone).EnableCoLocatedReading().Group(source.Group{Nodes: places[:1]}))
+	_, err = f.read(f.builderOf(f.Index, lone).EnableCoLocatedReading().Group(source.Group{Nodes: places[:1]}))
 	require.ErrorIs(t, err, eserr.ErrInvalid)
 	require.ErrorContains(t, err, `no member is beside a started copy of shard 0 of "lone"`)
 
 	// The second node dies in the middle of two reads: of shards with another copy, and of one without.
-	want := f.readIDs(member(1, f.index))
+	want := f.readIDs(member(1, f.Index))
 	var got []string
 	hits, err := f.read(member(1, lone).PageSize(2).Retries(2), func(read int) {
 		if read == 1 {
-			got = f.readIDs(member(1, f.index), func(read int) {
+			got = f.readIDs(member(1, f.Index), func(read int) {
 				if read == 1 {
 					nodes[1].Stop(t)
 				}
@@ -71,7 +72,7 @@ func TestCoLocatedReadingOnTwoNodes(t *testing.T) {
 	assert.Less(t, len(hits), 20)
 	assert.Zero(t, f.openContexts())
 
-	_, err = f.read(member(0, f.index))
+	_, err = f.read(member(0, f.Index))
 	require.ErrorContains(t, err, "member 1, at "+places[1]+", is beside none of the nodes")
 
 	// Only a cluster of the test's own has a place for snapshots.
@@ -79,21 +80,21 @@ func TestCoLocatedReadingOnTwoNodes(t *testing.T) {
 }
 
 func restoreIsNoticed(f *fixture) {
-	f.index = "restored"
-	f.create(f.index, 1)
-	f.fill(f.index, 0, 3)
-	f.do("PUT", "/_snapshot/backups", `{"type":"fs","settings":{"location":"backups"}}`)
-	f.do("PUT", "/_snapshot/backups/first?wait_for_completion=true", `{"indices":"restored"}`)
-	f.fill(f.index, 3, 5)
-	before, planned := f.checkpoint(f.index), f.partitions(f.index)
-	f.do("POST", "/restored/_close", "")
-	f.do("POST", "/_snapshot/backups/first/_restore?wait_for_completion=true", "")
+	f.Index = "restored"
+	f.create(f.Index, 1)
+	f.fill(f.Index, 0, 3)
+	f.Do("PUT", "/_snapshot/backups", `{"type":"fs","settings":{"location":"backups"}}`)
+	f.Do("PUT", "/_snapshot/backups/first?wait_for_completion=true", `{"indices":"restored"}`)
+	f.fill(f.Index, 3, 5)
+	before, planned := f.checkpoint(f.Index), f.partitions(f.Index)
+	f.Do("POST", "/restored/_close", "")
+	f.Do("POST", "/_snapshot/backups/first/_restore?wait_for_completion=true", "")
 	// Two writes bring the sequence numbers back to where they were.
-	f.fill(f.index, 10, 12)
+	f.fill(f.Index, 10, 12)
 
-	after := f.checkpoint(f.index)
-	assert.Contains(f.t, f.changes(before, after).FullReason, "restored from a snapshot")
-	assert.Equal(f.t, []string{"0", "1", "2", "10", "11"}, f.changedIDs(before, after))
+	after := f.checkpoint(f.Index)
+	assert.Contains(f, f.changes(before, after).FullReason, "restored from a snapshot")
+	assert.Equal(f, []string{"0", "1", "2", "10", "11"}, f.changedIDs(before, after))
 	_, err := f.onePage("", planned[0], source.Cursor{})
-	require.ErrorIs(f.t, err, eserr.ErrIndexChanged)
+	require.ErrorIs(f, err, eserr.ErrIndexChanged)
 }

@@ -22,17 +22,17 @@ import (
 func bodyHas(r faultproxy.Request, text string) bool { return bytes.Contains(r.Body, []byte(text)) }
 
 func (f *fixture) standIn(release dialecttest.Release) faultproxy.Hook {
-	return dialecttest.Hook(f.t, f.server, release)
+	return dialecttest.Hook(f, f.Server, release)
 }
 
 func TestElasticsearchDialect(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 20)
-	servertest.NeedElasticsearch(t, f.server, 7, 16)
+	servertest.NeedElasticsearch(t, f.Server, 7, 16)
 	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3)))
 	assert.Equal(t, f.ids, f.readIDs(f.builder(`{"sort":["n"]}`).PageSize(3)))
 	assert.Equal(t, 7, f.requests(func(r faultproxy.Request) bool { return bodyHas(r, `"sort":["n","_shard_doc"]`) }))
-	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, f.checkpoint(f.index)))
+	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, f.checkpoint(f.Index)))
 	assert.Zero(t, f.openContexts())
 }
 
@@ -41,7 +41,7 @@ func TestTheNewestIDOfAPointInTimeIsUsed(t *testing.T) {
 	f := newFixture(t, 1, 6)
 	renamed := regexp.MustCompile(`v\d+:`)
 	var sent []string
-	f.proxy.SetHook(func(c *faultproxy.Call) {
+	f.Proxy.SetHook(func(c *faultproxy.Call) {
 		if isPage(c.Request) || c.Method == http.MethodDelete {
 			sent = append(sent, string(renamed.Find(c.Body)))
 			c.Body = renamed.ReplaceAll(c.Body, nil)
@@ -49,18 +49,18 @@ func TestTheNewestIDOfAPointInTimeIsUsed(t *testing.T) {
 		}
 	})
 	assert.Equal(t, f.ids, f.readIDs(f.builder("").PageSize(2)))
-	f.proxy.SetHook(nil)
+	f.Proxy.SetHook(nil)
 	assert.Equal(t, []string{"", "v1:", "v2:", "v3:"}, sent)
 }
 
 func TestServerless(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 10)
-	f.proxy.SetHook(f.standIn(dialecttest.Serverless))
+	f.Proxy.SetHook(f.standIn(dialecttest.Serverless))
 	var log bytes.Buffer
 	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(3).EnableSlicing().Logger(slog.New(slog.NewTextHandler(&log, nil)))))
 	assert.Contains(t, log.String(), "not divided by shard")
-	now := f.checkpoint(f.index)
+	now := f.checkpoint(f.Index)
 	assert.Contains(t, now.Unavailable(), "no statistics of shards")
 	assert.ElementsMatch(t, f.ids, f.changedIDs(now, now))
 	_, err := f.read(f.builder("").EnableCoLocatedReading())
@@ -87,15 +87,15 @@ func TestSequenceNumbersOff(t *testing.T) {
 		switch {
 		case bodyHas(c.Request, `"_seq_no"`):
 			refuse(c, 400, "illegal_argument_exception")
-		case c.Path == "/"+f.index:
+		case c.Path == "/"+f.Index:
 			rewrite(c, `"index.uuid":`, `"index.disable_sequence_numbers":"true","index.uuid":`)
 		default:
 			dialect(c)
 		}
 	}
 	for reason, hook := range map[string]faultproxy.Hook{"turned off": off, "view_index_metadata": searchOnly(off)} {
-		f.proxy.SetHook(hook)
-		now := f.checkpoint(f.index)
+		f.Proxy.SetHook(hook)
+		now := f.checkpoint(f.Index)
 		assert.Contains(t, now.Unavailable(), reason)
 		hits := f.changed(now, now)
 		require.ElementsMatch(t, f.ids, idsOf(hits))
@@ -117,7 +117,7 @@ func TestVectorsAreAskedFor(t *testing.T) {
 		dialect(c)
 	}
 	for _, hook := range []faultproxy.Hook{withVectors, searchOnly(withVectors)} {
-		f.proxy.SetHook(hook)
+		f.Proxy.SetHook(hook)
 		for body, want := range map[string]string{
 			``:                               `{"exclude_vectors":false}`,
 			`{"_source":{"excludes":["x"]}}`: `{"exclude_vectors":false,"excludes":["x"]}`,
@@ -133,12 +133,12 @@ func TestVectorsAreAskedFor(t *testing.T) {
 func TestAUserWhoMayOnlySearch(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 30)
-	even := f.index + "-even"
-	f.alias(f.index, even, `{"filter":{"term":{"parity":"even"}}}`)
-	f.proxy.SetHook(searchOnly(func(*faultproxy.Call) {}))
-	assert.Len(t, f.partitions(f.index), 3)
+	even := f.Index + "-even"
+	f.alias(f.Index, even, `{"filter":{"term":{"parity":"even"}}}`)
+	f.Proxy.SetHook(searchOnly(func(*faultproxy.Call) {}))
+	assert.Len(t, f.partitions(f.Index), 3)
 	for name, paging := range pagings {
-		assert.ElementsMatch(t, f.ids, f.readIDs(paging(f.builderOf(f.index+"*")).PageSize(4).EnableSlicing()), name)
+		assert.ElementsMatch(t, f.ids, f.readIDs(paging(f.builderOf(f.Index+"*")).PageSize(4).EnableSlicing()), name)
 		assert.ElementsMatch(t, numbers(0, 30, 2), f.readIDs(paging(f.builderOf(even)).PageSize(4).EnableSlicing()), name)
 	}
 }
@@ -146,23 +146,23 @@ func TestAUserWhoMayOnlySearch(t *testing.T) {
 func TestAUserWithRightsOnAnAliasAlone(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 30)
-	alias := f.index + "-alias"
-	f.alias(f.index, alias, "")
+	alias := f.Index + "-alias"
+	f.alias(f.Index, alias, "")
 	aliasOnly := func(c *faultproxy.Call) {
-		if strings.HasPrefix(c.Path, "/"+f.index+"/") || isOpen(c.Request) {
+		if strings.HasPrefix(c.Path, "/"+f.Index+"/") || isOpen(c.Request) {
 			refuse(c, 403, "security_exception")
 		}
 	}
 	for _, hook := range []faultproxy.Hook{aliasOnly, searchOnly(aliasOnly)} {
-		f.proxy.SetHook(hook)
+		f.Proxy.SetHook(hook)
 		var log bytes.Buffer
 		assert.ElementsMatch(t, f.ids, f.readIDs(f.builderOf(alias).PageSize(4).Logger(slog.New(slog.NewTextHandler(&log, nil)))))
 		assert.Contains(t, log.String(), "so the read scrolls")
 		assert.ElementsMatch(t, f.ids, f.readIDs(f.builderOf(alias).EnableScroll().EnableSlicing().Parallelism(2)))
 	}
-	f.proxy.SetHook(aliasOnly)
+	f.Proxy.SetHook(aliasOnly)
 	now := f.checkpoint(alias)
 	assert.ElementsMatch(t, f.ids, f.changedIDs(source.Checkpoint{}, now))
-	assert.Equal(t, map[string]int64{f.index: 30}, f.countAt(now))
+	assert.Equal(t, map[string]int64{f.Index: 30}, f.countAt(now))
 	assert.Zero(t, f.openContexts())
 }

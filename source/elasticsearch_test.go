@@ -16,8 +16,8 @@ import (
 // pageThrough reads a point in time to its end by _shard_doc, and gives the ids and the sort values.
 func (f *fixture) pageThrough(expression, preference string) (ids []string, sorted []int64) {
 	var pit struct{ ID string }
-	require.NoError(f.t, json.Unmarshal(f.do("POST", "/"+expression+"/_pit?keep_alive=1m"+preference, ""), &pit))
-	defer f.do("DELETE", "/_pit", fmt.Sprintf(`{"id":%q}`, pit.ID))
+	require.NoError(f, json.Unmarshal(f.Do("POST", "/"+expression+"/_pit?keep_alive=1m"+preference, ""), &pit))
+	defer f.Do("DELETE", "/_pit", fmt.Sprintf(`{"id":%q}`, pit.ID))
 	for after := ""; ; after = fmt.Sprintf(`,"search_after":[%d]`, sorted[len(sorted)-1]) {
 		var page struct {
 			Hits struct {
@@ -27,7 +27,7 @@ func (f *fixture) pageThrough(expression, preference string) (ids []string, sort
 				}
 			}
 		}
-		require.NoError(f.t, json.Unmarshal(f.do("POST", "/_search", fmt.Sprintf(`{"pit":{"id":%q},"size":7,"sort":["_shard_doc"]%s}`, pit.ID, after)), &page))
+		require.NoError(f, json.Unmarshal(f.Do("POST", "/_search", fmt.Sprintf(`{"pit":{"id":%q},"size":7,"sort":["_shard_doc"]%s}`, pit.ID, after)), &page))
 		if len(page.Hits.Hits) == 0 {
 			return ids, sorted
 		}
@@ -40,12 +40,12 @@ func (f *fixture) pageThrough(expression, preference string) (ids []string, sort
 func TestAPointInTimeHoldsExactlyThePreferredShard(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 60)
-	servertest.NeedElasticsearch(t, f.server, 7, 16)
+	servertest.NeedElasticsearch(t, f.Server, 7, 16)
 	var all []string
 	for shard := range 3 {
 		var stats struct{ Count int }
-		require.NoError(t, json.Unmarshal(f.do("GET", fmt.Sprintf("/%s/_count?preference=_shards:%d", f.index, shard), ""), &stats))
-		ids, _ := f.pageThrough(f.index, fmt.Sprint("&preference=_shards:", shard))
+		require.NoError(t, json.Unmarshal(f.Do("GET", fmt.Sprintf("/%s/_count?preference=_shards:%d", f.Index, shard), ""), &stats))
+		ids, _ := f.pageThrough(f.Index, fmt.Sprint("&preference=_shards:", shard))
 		require.Len(t, ids, stats.Count)
 		require.Less(t, len(ids), len(f.ids))
 		all = append(all, ids...)
@@ -56,10 +56,10 @@ func TestAPointInTimeHoldsExactlyThePreferredShard(t *testing.T) {
 func TestShardDocHasNoTiesAcrossShardsAndIndices(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 40)
-	servertest.NeedElasticsearch(t, f.server, 7, 16)
-	f.create(f.index+"-b", 3)
-	want := append(f.fill(f.index+"-b", 40, 80), f.ids...)
-	ids, sorted := f.pageThrough(f.index+"*", "")
+	servertest.NeedElasticsearch(t, f.Server, 7, 16)
+	f.create(f.Index+"-b", 3)
+	want := append(f.fill(f.Index+"-b", 40, 80), f.ids...)
+	ids, sorted := f.pageThrough(f.Index+"*", "")
 	assert.ElementsMatch(t, want, ids)
 	assert.IsIncreasing(t, sorted)
 }
@@ -67,9 +67,9 @@ func TestShardDocHasNoTiesAcrossShardsAndIndices(t *testing.T) {
 func TestStatisticsGiveTheGlobalCheckpoint(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 0)
-	stats := "/" + f.index + "/_stats/docs?level=shards&filter_path=**.seq_no"
-	assert.Contains(t, string(f.do("GET", stats, "")), `"global_checkpoint":-1`)
-	f.fill(f.index, 0, 5)
-	f.do("DELETE", "/"+f.index+"/_doc/0", "")
-	assert.Contains(t, string(f.do("GET", stats, "")), `"max_seq_no":5,"local_checkpoint":5,"global_checkpoint":5`)
+	stats := "/" + f.Index + "/_stats/docs?level=shards&filter_path=**.seq_no"
+	assert.Contains(t, string(f.Do("GET", stats, "")), `"global_checkpoint":-1`)
+	f.fill(f.Index, 0, 5)
+	f.Do("DELETE", "/"+f.Index+"/_doc/0", "")
+	assert.Contains(t, string(f.Do("GET", stats, "")), `"max_seq_no":5,"local_checkpoint":5,"global_checkpoint":5`)
 }

@@ -65,7 +65,7 @@ func TestAFaultyPageIsNeverAShortRead(t *testing.T) {
 				}
 			})
 			hits, err = f.read(f.builder("").PageSize(2))
-			require.ErrorContains(t, err, `read shard 0 of "`+f.index)
+			require.ErrorContains(t, err, `read shard 0 of "`+f.Index)
 			assert.Len(t, hits, 2)
 			assert.Equal(t, 1+3, f.requests(isPage)-before)
 			assert.Zero(t, f.openContexts())
@@ -109,7 +109,7 @@ func TestLostRepliesAndATransportThatResends(t *testing.T) {
 	for seed := range uint64(8) {
 		var mu sync.Mutex
 		random := rand.New(rand.NewPCG(seed, 1))
-		f.proxy.SetHook(func(c *faultproxy.Call) {
+		f.Proxy.SetHook(func(c *faultproxy.Call) {
 			mu.Lock()
 			roll := random.IntN(10)
 			mu.Unlock()
@@ -152,7 +152,7 @@ func TestAScrollRetriesWhatDidNotMoveIt(t *testing.T) {
 func TestAPartialPointInTimeIsNotUsed(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 5)
-	f.proxy.SetHook(func(c *faultproxy.Call) {
+	f.Proxy.SetHook(func(c *faultproxy.Call) {
 		if isOpen(c.Request) {
 			// The last member of a name counts. Before Elasticsearch 8.16 the reply has none.
 			reply := c.Forward()
@@ -167,24 +167,24 @@ func TestAPartialPointInTimeIsNotUsed(t *testing.T) {
 func TestAnUnassignedShardIsAnError(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 3)
-	f.do("PUT", "/"+f.index+"-red?wait_for_active_shards=0", `{"settings":{"index.routing.allocation.require._name":"nowhere"}}`)
+	f.Do("PUT", "/"+f.Index+"-red?wait_for_active_shards=0", `{"settings":{"index.routing.allocation.require._name":"nowhere"}}`)
 	for name, paging := range pagings {
 		for _, body := range []string{"", `{"sort":["_score"]}`} {
-			_, err := f.read(paging(builderFor(f.proxy, source.Request{Indices: []string{f.index + "*"}, Body: []byte(body)})))
+			_, err := f.read(paging(builderFor(f.Proxy, source.Request{Indices: []string{f.Index + "*"}, Body: []byte(body)})))
 			require.Error(t, err, name)
 		}
 	}
-	_, err := f.reader(0).Checkpoint(t.Context(), f.index+"*")
-	require.ErrorContains(t, err, f.index+`-red" did not answer`)
+	_, err := f.reader(0).Checkpoint(t.Context(), f.Index+"*")
+	require.ErrorContains(t, err, f.Index+`-red" did not answer`)
 }
 
 func TestBadInputEndsTheRead(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 3)
-	closed, sourceless := f.index+"-closed", f.index+"-sourceless"
+	closed, sourceless := f.Index+"-closed", f.Index+"-sourceless"
 	f.create(closed, 1)
-	f.do("POST", "/"+closed+"/_close", "")
-	f.do("PUT", "/"+sourceless, `{"mappings":{"_source":{"enabled":false}}}`)
+	f.Do("POST", "/"+closed+"/_close", "")
+	f.Do("PUT", "/"+sourceless, `{"mappings":{"_source":{"enabled":false}}}`)
 	f.fill(sourceless, 0, 1)
 	for name, paging := range pagings {
 		t.Run(name, func(t *testing.T) {
@@ -196,11 +196,11 @@ func TestBadInputEndsTheRead(t *testing.T) {
 			assert.Zero(t, f.openContexts())
 
 			for expression, want := range map[string]error{
-				f.index + "-none":                 eserr.ErrIndexNotFound,
-				f.index + "-none*":                eserr.ErrIndexNotFound,
-				f.index + "," + f.index + "-none": eserr.ErrIndexNotFound,
+				f.Index + "-none":                 eserr.ErrIndexNotFound,
+				f.Index + "-none*":                eserr.ErrIndexNotFound,
+				f.Index + "," + f.Index + "-none": eserr.ErrIndexNotFound,
 				closed:                            eserr.ErrIndexClosed,
-				f.index + "-c*":                   eserr.ErrIndexClosed,
+				f.Index + "-c*":                   eserr.ErrIndexClosed,
 				sourceless:                        eserr.ErrInvalid,
 			} {
 				hits, err := f.read(paging(f.builderOf(expression)))
@@ -208,7 +208,7 @@ func TestBadInputEndsTheRead(t *testing.T) {
 				require.ErrorContains(t, err, expression)
 				assert.Empty(t, hits)
 			}
-			assert.Equal(t, f.ids, f.readIDs(paging(f.builderOf(f.index+"*", "-"+closed, "-"+sourceless))))
+			assert.Equal(t, f.ids, f.readIDs(paging(f.builderOf(f.Index+"*", "-"+closed, "-"+sourceless))))
 		})
 	}
 }
@@ -216,12 +216,12 @@ func TestBadInputEndsTheRead(t *testing.T) {
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 100)
-	f.do("PUT", "/"+f.index+"/_settings", `{"max_result_window":40}`)
+	f.Do("PUT", "/"+f.Index+"/_settings", `{"max_result_window":40}`)
 	for name, paging := range pagings {
 		assert.Equal(t, f.ids, f.readIDs(paging(f.builder(""))), "%s within a small result window", name)
 		assert.Equal(t, f.ids, f.readIDs(paging(f.builder("")).MaxReplyBytes(3000)), "%s in smaller pages", name)
 	}
-	f.do("PUT", "/"+f.index+"/_doc/large?refresh=true", fmt.Sprintf(`{"text":%q}`, strings.Repeat("x ", 2000)))
+	f.Do("PUT", "/"+f.Index+"/_doc/large?refresh=true", fmt.Sprintf(`{"text":%q}`, strings.Repeat("x ", 2000)))
 	for name, paging := range pagings {
 		_, err := f.read(paging(f.builder("")).MaxReplyBytes(3000))
 		require.ErrorIs(t, err, eserr.ErrTooLarge, name)
@@ -265,7 +265,7 @@ func TestEveryWayOutLeavesNothingBehind(t *testing.T) {
 				}
 				return hit, nil
 			}))
-			require.EqualError(t, err, fmt.Sprintf(`MapToItemFn on document "17" of index %q: %s`, f.index, want))
+			require.EqualError(t, err, fmt.Sprintf(`MapToItemFn on document "17" of index %q: %s`, f.Index, want))
 			require.Zero(t, f.openContexts(), "%s, %s", name, want)
 		}
 
@@ -321,7 +321,7 @@ func TestCancellingReachesEveryWait(t *testing.T) {
 		},
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
-		f.proxy.SetHook(func(c *faultproxy.Call) { hook(c, cancel) })
+		f.Proxy.SetHook(func(c *faultproxy.Call) { hook(c, cancel) })
 		src, err := f.builder("").RetryDelay(time.Hour).Build()
 		require.NoError(t, err)
 		var last error

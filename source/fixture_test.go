@@ -14,7 +14,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/stretchr/testify/require"
 
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/source"
@@ -24,49 +23,38 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // fixture is an index on the real server, behind a proxy.
 type fixture struct {
-	t      testing.TB
-	server *estest.Server
-	proxy  *faultproxy.Proxy
-	index  string
-	ids    []string
+	*servertest.Sandbox
+	ids []string
 }
 
 // newFixture stores documents {"n":0,"parity":"even"} and so on, with their number as id.
 func newFixture(t testing.TB, shards, documents int) *fixture {
 	t.Helper()
-	server := estest.Start(t)
-	f := &fixture{t: t, server: server, proxy: faultproxy.Start(t, server.URL(), nil), index: server.IndexName(t)}
-	f.create(f.index, shards)
-	f.ids = f.fill(f.index, 0, documents)
+	f := &fixture{Sandbox: servertest.NewSandbox(t)}
+	f.create(f.Index, shards)
+	f.ids = f.fill(f.Index, 0, documents)
 	return f
 }
 
 // view is the same index for a subtest, behind a proxy of its own.
 func (f *fixture) view(t testing.TB) *fixture {
-	return &fixture{t: t, server: f.server, proxy: faultproxy.Start(t, f.server.URL(), nil), index: f.index, ids: f.ids}
-}
-
-func (f *fixture) do(method, path, body string) []byte {
-	f.t.Helper()
-	return f.server.Do(f.t, method, path, body)
+	return &fixture{f.For(t), f.ids}
 }
 
 const fixtureMapping = `{"properties":{"n":{"type":"long"},"parity":{"type":"keyword"}}}`
 
 func (f *fixture) create(index string, shards int) {
-	f.t.Helper()
-	f.do("PUT", "/"+index+"?wait_for_active_shards=all",
+	f.Helper()
+	f.Do("PUT", "/"+index+"?wait_for_active_shards=all",
 		fmt.Sprintf(`{"settings":{"number_of_shards":%d,"number_of_replicas":0},"mappings":%s}`, shards, fixtureMapping))
 }
 
 func (f *fixture) fill(index string, from, to int) []string {
-	f.t.Helper()
-	var body strings.Builder
-	for n := from; n < to; n++ {
-		fmt.Fprintf(&body, "{\"index\":{\"_id\":\"%d\"}}\n{\"n\":%d,\"parity\":%q}\n", n, n, []string{"even", "odd"}[n%2])
-	}
+	f.Helper()
 	if to > from {
-		require.Contains(f.t, string(f.do("POST", "/"+index+"/_bulk?refresh=true", body.String())), `"errors":false`)
+		servertest.Bulk(f, f.Server, index+"/_bulk?refresh=true", servertest.Numbered(from, to, func(n int) string {
+			return fmt.Sprintf(`{"n":%d,"parity":%q}`, n, []string{"even", "odd"}[n%2])
+		}))
 	}
 	return numbers(from, to, 1)
 }
@@ -80,12 +68,12 @@ func numbers(from, to, step int) []string {
 }
 
 func (f *fixture) alias(index, name, options string) {
-	f.t.Helper()
-	f.do("PUT", "/"+index+"/_alias/"+name, options)
+	f.Helper()
+	f.Do("PUT", "/"+index+"/_alias/"+name, options)
 }
 
 func (f *fixture) request(body string) source.Request {
-	return source.Request{Indices: []string{f.index}, Body: json.RawMessage(body)}
+	return source.Request{Indices: []string{f.Index}, Body: json.RawMessage(body)}
 }
 
 func builderFor(transport esapi.Transport, request source.Request) *source.Builder[source.Hit] {
@@ -97,27 +85,27 @@ func builderFor(transport esapi.Transport, request source.Request) *source.Build
 }
 
 func (f *fixture) builder(body string) *source.Builder[source.Hit] {
-	return builderFor(f.proxy, f.request(body))
+	return builderFor(f.Proxy, f.request(body))
 }
 
 func (f *fixture) builderOf(names ...string) *source.Builder[source.Hit] {
-	return builderFor(f.proxy, source.Request{Indices: names})
+	return builderFor(f.Proxy, source.Request{Indices: names})
 }
 
 func (f *fixture) reader(pageSize int) *source.Reader {
-	f.t.Helper()
-	reader, err := source.NewReader(source.Config{Transport: f.proxy, PageSize: pageSize, Retries: 2, RetryDelay: time.Millisecond, Logger: quiet})
-	require.NoError(f.t, err)
+	f.Helper()
+	reader, err := source.NewReader(source.Config{Transport: f.Proxy, PageSize: pageSize, Retries: 2, RetryDelay: time.Millisecond, Logger: quiet})
+	require.NoError(f, err)
 	return reader
 }
 
 // read gives the hits before the error too. It calls each of during with the number read so far.
 func (f *fixture) read(builder *source.Builder[source.Hit], during ...func(read int)) (hits []source.Hit, failure error) {
-	f.t.Helper()
+	f.Helper()
 	src, err := builder.Build()
-	require.NoError(f.t, err)
-	for hit, err := range src.All(f.t.Context()) {
-		require.NoError(f.t, failure, "an error must be the last pair")
+	require.NoError(f, err)
+	for hit, err := range src.All(f.Context()) {
+		require.NoError(f, failure, "an error must be the last pair")
 		if failure = err; err == nil {
 			hits = append(hits, hit)
 			for _, call := range during {
@@ -129,9 +117,9 @@ func (f *fixture) read(builder *source.Builder[source.Hit], during ...func(read 
 }
 
 func (f *fixture) readIDs(builder *source.Builder[source.Hit], during ...func(read int)) []string {
-	f.t.Helper()
+	f.Helper()
 	hits, err := f.read(builder, during...)
-	require.NoError(f.t, err)
+	require.NoError(f, err)
 	return idsOf(hits)
 }
 
@@ -146,7 +134,7 @@ func idsOf(hits []source.Hit) []string {
 // openContexts gives the points in time and scrolls that stay open on the index. The server counts a
 // released one until a canceled search on it has ended, and a forgotten one for a minute at least.
 func (f *fixture) openContexts() int {
-	f.t.Helper()
+	f.Helper()
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if open := f.contextsNow(); open == 0 || time.Now().After(deadline) {
 			return open
@@ -155,7 +143,7 @@ func (f *fixture) openContexts() int {
 }
 
 func (f *fixture) contextsNow() int {
-	f.t.Helper()
+	f.Helper()
 	var stats struct {
 		All struct {
 			Total struct {
@@ -165,7 +153,7 @@ func (f *fixture) contextsNow() int {
 			} `json:"total"`
 		} `json:"_all"`
 	}
-	require.NoError(f.t, json.Unmarshal(f.do("GET", "/"+f.index+"/_stats/search", ""), &stats))
+	require.NoError(f, json.Unmarshal(f.Do("GET", "/"+f.Index+"/_stats/search", ""), &stats))
 	return stats.All.Total.Search.Open
 }
 
@@ -180,7 +168,7 @@ func isOpen(r faultproxy.Request) bool {
 }
 
 func (f *fixture) requests(match func(faultproxy.Request) bool) (count int) {
-	for _, request := range f.proxy.Requests() {
+	for _, request := range f.Proxy.Requests() {
 		if match(request) {
 			count++
 		}
@@ -191,7 +179,7 @@ func (f *fixture) requests(match func(faultproxy.Request) bool) (count int) {
 // onPages calls hook for each request for a page, counted from 1.
 func (f *fixture) onPages(hook func(n int, c *faultproxy.Call)) {
 	var pages atomic.Int64
-	f.proxy.SetHook(func(c *faultproxy.Call) {
+	f.Proxy.SetHook(func(c *faultproxy.Call) {
 		if isPage(c.Request) {
 			hook(int(pages.Add(1)), c)
 		}
@@ -201,16 +189,16 @@ func (f *fixture) onPages(hook func(n int, c *faultproxy.Call)) {
 // expire has the server forget the point in time of a page's request.
 func (f *fixture) expire(c *faultproxy.Call) {
 	var page struct{ Pit struct{ ID string } }
-	require.NoError(f.t, json.Unmarshal(c.Body, &page))
+	require.NoError(f, json.Unmarshal(c.Body, &page))
 	if f.openSearch() {
-		f.do("DELETE", "/_search/point_in_time", fmt.Sprintf(`{"pit_id":[%q]}`, page.Pit.ID))
+		f.Do("DELETE", "/_search/point_in_time", fmt.Sprintf(`{"pit_id":[%q]}`, page.Pit.ID))
 	} else {
-		f.do("DELETE", "/_pit", fmt.Sprintf(`{"id":%q}`, page.Pit.ID))
+		f.Do("DELETE", "/_pit", fmt.Sprintf(`{"id":%q}`, page.Pit.ID))
 	}
 }
 
 func (f *fixture) openSearch() bool {
-	return servertest.Of(f.t, f.server).OpenSearch
+	return servertest.Of(f, f.Server).OpenSearch
 }
 
 func rewrite(c *faultproxy.Call, old, replacement string) {

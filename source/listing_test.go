@@ -17,26 +17,26 @@ import (
 func TestIndices(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 1)
-	f.alias(f.index, f.index+"-alias", "")
-	f.create(f.index+"-closed", 1)
-	f.do("POST", "/"+f.index+"-closed/_close", "")
+	f.alias(f.Index, f.Index+"-alias", "")
+	f.create(f.Index+"-closed", 1)
+	f.Do("POST", "/"+f.Index+"-closed/_close", "")
 
-	all, err := f.reader(0).Indices(t.Context(), f.index+"*")
+	all, err := f.reader(0).Indices(t.Context(), f.Index+"*")
 	require.NoError(t, err)
 	assert.Equal(t, []source.IndexInfo{
-		{Name: f.index, Kind: source.KindIndex},
-		{Name: f.index + "-alias", Kind: source.KindAlias, Indices: []string{f.index}},
-		{Name: f.index + "-closed", Kind: source.KindIndex, Closed: true},
+		{Name: f.Index, Kind: source.KindIndex},
+		{Name: f.Index + "-alias", Kind: source.KindAlias, Indices: []string{f.Index}},
+		{Name: f.Index + "-closed", Kind: source.KindIndex, Closed: true},
 	}, all)
 
-	none, err := f.reader(0).Indices(t.Context(), f.index+"-none*")
+	none, err := f.reader(0).Indices(t.Context(), f.Index+"-none*")
 	require.NoError(t, err)
 	assert.Empty(t, none)
-	_, err = f.reader(0).Indices(t.Context(), f.index+"-none")
+	_, err = f.reader(0).Indices(t.Context(), f.Index+"-none")
 	require.ErrorIs(t, err, eserr.ErrIndexNotFound)
 
-	f.proxy.SetHook(searchOnly(func(*faultproxy.Call) {}))
-	searchable, err := f.reader(0).Indices(t.Context(), f.index+"*")
+	f.Proxy.SetHook(searchOnly(func(*faultproxy.Call) {}))
+	searchable, err := f.reader(0).Indices(t.Context(), f.Index+"*")
 	require.NoError(t, err)
 	assert.Equal(t, all[:1], searchable)
 }
@@ -44,11 +44,11 @@ func TestIndices(t *testing.T) {
 func TestADataStreamIsListedWithItsIndices(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 1)
-	servertest.NeedModule(t, f.server, "data-streams")
+	servertest.NeedModule(t, f.Server, "data-streams")
 	stream := f.newStream()
 	for _, hook := range []faultproxy.Hook{nil, searchOnly(func(*faultproxy.Call) {})} {
-		f.proxy.SetHook(hook)
-		all, err := f.reader(0).Indices(t.Context(), f.index+"*")
+		f.Proxy.SetHook(hook)
+		all, err := f.reader(0).Indices(t.Context(), f.Index+"*")
 		require.NoError(t, err)
 		require.Len(t, all, 2)
 		require.Len(t, all[1].Indices, 2)
@@ -59,13 +59,13 @@ func TestADataStreamIsListedWithItsIndices(t *testing.T) {
 func TestSchema(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 0)
-	f.do("PUT", "/"+f.index+"-b", `{"mappings":{"properties":{
+	f.Do("PUT", "/"+f.Index+"-b", `{"mappings":{"properties":{
 		"n":{"type":"double"},"parity":{"type":"keyword"},"at":{"type":"geo_point"},
 		"crew":{"type":"nested","properties":{"type":{"type":"text","fields":{"raw":{"type":"keyword"}}}}},
 		"properties":{"properties":{"built":{"type":"date"}}}}}}`)
 	for _, hook := range []faultproxy.Hook{nil, searchOnly(func(*faultproxy.Call) {})} {
-		f.proxy.SetHook(hook)
-		fields, err := f.reader(0).Schema(t.Context(), f.index+"*")
+		f.Proxy.SetHook(hook)
+		fields, err := f.reader(0).Schema(t.Context(), f.Index+"*")
 		require.NoError(t, err)
 		assert.Equal(t, []source.Field{
 			{Name: "at", Type: "geo_point"},
@@ -79,7 +79,7 @@ func TestSchema(t *testing.T) {
 			{Name: "properties.built", Type: "date"},
 		}, fields)
 		for _, missing := range []string{"-none", "-none*"} {
-			_, err = f.reader(0).Schema(t.Context(), f.index+missing)
+			_, err = f.reader(0).Schema(t.Context(), f.Index+missing)
 			require.ErrorIs(t, err, eserr.ErrIndexNotFound)
 		}
 	}
@@ -99,9 +99,9 @@ func TestCoLocatingAsksAgainAfterAGatewaysEmptyReply(t *testing.T) {
 	partitions, err := f.reader(0).Partitions(t.Context(), f.request(""))
 	require.NoError(t, err)
 	var nodes []struct{ Name string }
-	require.NoError(t, json.Unmarshal(f.do("GET", "/_cat/nodes?format=json", ""), &nodes))
+	require.NoError(t, json.Unmarshal(f.Do("GET", "/_cat/nodes?format=json", ""), &nodes))
 	var asked sync.Map
-	f.proxy.SetHook(func(call *faultproxy.Call) {
+	f.Proxy.SetHook(func(call *faultproxy.Call) {
 		if _, again := asked.LoadOrStore(call.Path, true); !again && call.Path != "/" {
 			call.Answer(200, "{}")
 		}

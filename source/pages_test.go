@@ -17,16 +17,16 @@ import (
 const patience = 30 * time.Second
 
 func (f *fixture) partitions(names ...string) []source.Partition {
-	f.t.Helper()
-	partitions, err := f.reader(0).Partitions(f.t.Context(), source.Request{Indices: names})
-	require.NoError(f.t, err)
-	return roundTrip(f.t, partitions)
+	f.Helper()
+	partitions, err := f.reader(0).Partitions(f.Context(), source.Request{Indices: names})
+	require.NoError(f, err)
+	return roundTrip(f, partitions)
 }
 
 // onePage reads a page as a new process would, and leaves no context behind.
 func (f *fixture) onePage(body string, partition source.Partition, from source.Cursor) (source.Page, error) {
-	f.t.Helper()
-	for page, err := range f.reader(4).Pages(f.t.Context(), f.request(body), roundTrip(f.t, partition), roundTrip(f.t, from)) {
+	f.Helper()
+	for page, err := range f.reader(4).Pages(f.Context(), f.request(body), roundTrip(f, partition), roundTrip(f, from)) {
 		return page, err
 	}
 	return source.Page{Cursor: from}, nil
@@ -36,8 +36,8 @@ func TestANewProcessResumesAfterEveryPage(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 50)
 	var got []string
-	for _, partition := range f.partitions(f.index) {
-		assert.Equal(t, f.index, partition.Index())
+	for _, partition := range f.partitions(f.Index) {
+		assert.Equal(t, f.Index, partition.Index())
 		var cursor source.Cursor
 		for !cursor.Done() {
 			page, err := f.onePage(`{"query":{"term":{"parity":"even"}}}`, partition, cursor)
@@ -45,7 +45,7 @@ func TestANewProcessResumesAfterEveryPage(t *testing.T) {
 			require.False(t, page.Restarted)
 			require.Zero(t, f.openContexts())
 			got, cursor = append(got, idsOf(page.Hits)...), page.Cursor
-			f.do("POST", "/"+f.index+"/_forcemerge?max_num_segments=1", "")
+			f.Do("POST", "/"+f.Index+"/_forcemerge?max_num_segments=1", "")
 		}
 		page, err := f.onePage("", partition, cursor)
 		require.NoError(t, err)
@@ -57,15 +57,15 @@ func TestANewProcessResumesAfterEveryPage(t *testing.T) {
 func TestResumingLosesNoDocumentToWrites(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 8)
-	partition := f.partitions(f.index)[0]
+	partition := f.partitions(f.Index)[0]
 	first, err := f.onePage("", partition, source.Cursor{})
 	require.NoError(t, err)
-	f.do("DELETE", "/"+f.index+"/_doc/0", "")
-	f.do("DELETE", "/"+f.index+"/_doc/5", "")
-	f.fill(f.index, 4, 5)
-	f.fill(f.index, 1, 2)
+	f.Do("DELETE", "/"+f.Index+"/_doc/0", "")
+	f.Do("DELETE", "/"+f.Index+"/_doc/5", "")
+	f.fill(f.Index, 4, 5)
+	f.fill(f.Index, 1, 2)
 	for _, scroll := range []bool{false, true} {
-		reader, err := source.NewReader(source.Config{Transport: f.proxy, Scroll: scroll, PageSize: 3})
+		reader, err := source.NewReader(source.Config{Transport: f.Proxy, Scroll: scroll, PageSize: 3})
 		require.NoError(t, err)
 		var rest []string
 		for page, err := range reader.Pages(t.Context(), source.Request{}, partition, first.Cursor) {
@@ -79,7 +79,7 @@ func TestResumingLosesNoDocumentToWrites(t *testing.T) {
 func TestACursorInAnotherOrderRestarts(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 8)
-	partition := f.partitions(f.index)[0]
+	partition := f.partitions(f.Index)[0]
 	first, err := f.onePage(`{"sort":["_doc"]}`, partition, source.Cursor{})
 	require.NoError(t, err)
 	again, err := f.onePage(`{"sort":["_doc"]}`, partition, first.Cursor)
@@ -92,9 +92,9 @@ func TestACursorInAnotherOrderRestarts(t *testing.T) {
 func TestAPartitionKnowsItsIndex(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 20)
-	alias := f.index + "-even"
-	f.alias(f.index, alias, `{"filter":{"term":{"parity":"even"}}}`)
-	partitions, throughAlias := f.partitions(f.index), f.partitions(alias)
+	alias := f.Index + "-even"
+	f.alias(f.Index, alias, `{"filter":{"term":{"parity":"even"}}}`)
+	partitions, throughAlias := f.partitions(f.Index), f.partitions(alias)
 	page, err := f.onePage("", partitions[0], source.Cursor{})
 	require.NoError(t, err)
 
@@ -105,14 +105,14 @@ func TestAPartitionKnowsItsIndex(t *testing.T) {
 	_, err = f.onePage(`{"sort":["n"]}`, partitions[0], source.Cursor{})
 	require.ErrorContains(t, err, "sort cannot be kept")
 
-	f.create(f.index+"-next", 2)
-	f.alias(f.index+"-next", alias, "")
-	f.do("DELETE", "/"+f.index+"/_alias/"+alias, "")
+	f.create(f.Index+"-next", 2)
+	f.alias(f.Index+"-next", alias, "")
+	f.Do("DELETE", "/"+f.Index+"/_alias/"+alias, "")
 	_, err = f.onePage("", throughAlias[0], source.Cursor{})
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
 
-	f.do("DELETE", "/"+f.index, "")
-	f.create(f.index, 1)
+	f.Do("DELETE", "/"+f.Index, "")
+	f.create(f.Index, 1)
 	for _, partition := range partitions {
 		for name, paging := range pagings {
 			_, err = f.read(paging(f.builder("")).Partitions([]source.Partition{partition}))
@@ -120,7 +120,7 @@ func TestAPartitionKnowsItsIndex(t *testing.T) {
 			require.ErrorContains(t, err, "deleted and created again")
 		}
 	}
-	_, err = f.onePage("", f.partitions(f.index)[0], page.Cursor)
+	_, err = f.onePage("", f.partitions(f.Index)[0], page.Cursor)
 	require.ErrorContains(t, err, "an earlier index of that name")
 	assert.Zero(t, f.openContexts())
 }
@@ -145,10 +145,10 @@ func TestAReadOutlivesItsContext(t *testing.T) {
 	require.ErrorIs(t, err, eserr.ErrIncomplete)
 	require.ErrorContains(t, err, "keep-alive is 1m0s")
 
-	expireThird(func() { f.fill(f.index, 5, 6) })
+	expireThird(func() { f.fill(f.Index, 5, 6) })
 	assert.ElementsMatch(t, f.ids, f.readIDs(f.builder("").PageSize(2)), "an update ahead of the cursor does no harm")
 
-	expireThird(func() { f.fill(f.index, 0, 1) })
+	expireThird(func() { f.fill(f.Index, 0, 1) })
 	_, err = f.read(f.builder("").PageSize(2))
 	require.ErrorIs(t, err, eserr.ErrIndexChanged, "an update behind it would come twice")
 
@@ -169,7 +169,7 @@ func TestAnExpiredScrollIsAnError(t *testing.T) {
 				ID string `json:"scroll_id"`
 			}
 			assert.NoError(t, json.Unmarshal(c.Body, &page))
-			f.do("DELETE", "/_search/scroll", `{"scroll_id":"`+page.ID+`"}`)
+			f.Do("DELETE", "/_search/scroll", `{"scroll_id":"`+page.ID+`"}`)
 		}
 	})
 	_, err := f.read(f.builder("").PageSize(2).EnableScroll().ScrollKeepAlive(time.Hour))
@@ -181,11 +181,11 @@ func TestAReadIsOfTheShardAsItWas(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 10)
 	for name, paging := range pagings {
-		f.fill(f.index, 0, 10)
+		f.fill(f.Index, 0, 10)
 		assert.Equal(t, f.ids, f.readIDs(paging(f.builder("")).PageSize(2), func(read int) {
 			if read == 1 {
-				f.do("DELETE", "/"+f.index+"/_doc/9", "")
-				f.fill(f.index, 0, 8)
+				f.Do("DELETE", "/"+f.Index+"/_doc/9", "")
+				f.fill(f.Index, 0, 8)
 			}
 		}), name)
 	}
@@ -194,13 +194,13 @@ func TestAReadIsOfTheShardAsItWas(t *testing.T) {
 func TestASlowCallerIsOnePageAheadAndKeptAlive(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 20)
-	reader, err := source.NewReader(source.Config{Transport: f.proxy, PageSize: 2, KeepAlive: 150 * time.Millisecond})
+	reader, err := source.NewReader(source.Config{Transport: f.Proxy, PageSize: 2, KeepAlive: 150 * time.Millisecond})
 	require.NoError(t, err)
 	isKeepAlive := func(r faultproxy.Request) bool {
 		return strings.Contains(string(r.Body), `"keep_alive":"150ms"},"size":0`)
 	}
 	var got []string
-	for page, err := range reader.Pages(t.Context(), source.Request{}, f.partitions(f.index)[0], source.Cursor{}) {
+	for page, err := range reader.Pages(t.Context(), source.Request{}, f.partitions(f.Index)[0], source.Cursor{}) {
 		require.NoError(t, err)
 		if got == nil {
 			earlier := f.requests(isKeepAlive)
@@ -215,11 +215,11 @@ func TestASlowCallerIsOnePageAheadAndKeptAlive(t *testing.T) {
 func TestPagesOfLargeDocumentsShrink(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 0)
-	f.do("PUT", "/"+f.index+"/_mapping", `{"dynamic":false}`)
+	f.Do("PUT", "/"+f.Index+"/_mapping", `{"dynamic":false}`)
 	document := `{"index":{}}` + "\n" + `{"text":"` + strings.Repeat("x", 3<<20) + `"}` + "\n"
-	f.do("POST", "/"+f.index+"/_bulk?refresh=true", strings.Repeat(document, 6))
+	f.Do("POST", "/"+f.Index+"/_bulk?refresh=true", strings.Repeat(document, 6))
 	var sizes []int
-	for page, err := range f.reader(3).Pages(t.Context(), source.Request{}, f.partitions(f.index)[0], source.Cursor{}) {
+	for page, err := range f.reader(3).Pages(t.Context(), source.Request{}, f.partitions(f.Index)[0], source.Cursor{}) {
 		require.NoError(t, err)
 		require.True(t, json.Valid(page.Hits[0].Source))
 		sizes = append(sizes, len(page.Hits))

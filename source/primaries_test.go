@@ -13,17 +13,17 @@ import (
 func TestAPrimaryInAnotherProcessMayHaveLostWrites(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2, 4)
-	before := f.checkpoint(f.index)
-	assert.True(t, f.changes(before, f.checkpoint(f.index)).None())
+	before := f.checkpoint(f.Index)
+	assert.True(t, f.changes(before, f.checkpoint(f.Index)).None())
 
-	f.proxy.SetHook(func(call *faultproxy.Call) {
+	f.Proxy.SetHook(func(call *faultproxy.Call) {
 		reply := call.Forward()
 		reply.Body = bytes.ReplaceAll(reply.Body, []byte(`"ephemeral_id":"`), []byte(`"ephemeral_id":"next`))
 	})
-	assert.Contains(t, f.changes(before, f.checkpoint(f.index)).FullReason, "was restarted or moved")
+	assert.Contains(t, f.changes(before, f.checkpoint(f.Index)).FullReason, "was restarted or moved")
 
-	f.fill(f.index, 4, 5)
-	after, err := f.reader(0).CheckpointAfter(t.Context(), f.index, before)
+	f.fill(f.Index, 4, 5)
+	after, err := f.reader(0).CheckpointAfter(t.Context(), f.Index, before)
 	require.NoError(t, err)
 	assert.Contains(t, f.changes(before, after).FullReason, "was restarted or moved")
 }

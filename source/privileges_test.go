@@ -17,9 +17,8 @@ import (
 // newSecureFixture has the indices INDEX-a, with the documents 0 to 3, and INDEX-b, with 4 to 7.
 func newSecureFixture(t *testing.T) *fixture {
 	t.Parallel()
-	server := servertest.Secure(t)
-	f := &fixture{t: t, server: server, index: server.IndexName(t)}
-	for i, index := range []string{f.index + "-a", f.index + "-b"} {
+	f := &fixture{Sandbox: servertest.SandboxOn(t, servertest.Secure(t))}
+	for i, index := range []string{f.Index + "-a", f.Index + "-b"} {
 		f.create(index, 2)
 		f.ids = append(f.ids, f.fill(index, 4*i, 4*i+4)...)
 	}
@@ -27,13 +26,13 @@ func newSecureFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) readAs(transport esapi.Transport, name string) []string {
-	f.t.Helper()
+	f.Helper()
 	return f.readIDs(builderFor(transport, source.Request{Indices: []string{name}}).PageSize(3))
 }
 
 func (f *fixture) readerAs(role servertest.Role) *source.Reader {
-	reader, err := source.NewReader(source.Config{Transport: servertest.As(f.t, f.server, role), Retries: -1, Logger: quiet})
-	require.NoError(f.t, err)
+	reader, err := source.NewReader(source.Config{Transport: servertest.As(f, f.Server, role), Retries: -1, Logger: quiet})
+	require.NoError(f, err)
 	return reader
 }
 
@@ -49,15 +48,15 @@ func (f forbiddenFirstPage) Perform(request *http.Request) (*http.Response, erro
 
 func TestAUserWithNoClusterPrivilegeReads(t *testing.T) {
 	f := newSecureFixture(t)
-	f.do("PUT", "/_security/role/"+f.index, `{"indices":[{"names":["`+f.index+`*"],"privileges":["read"]}]}`)
-	f.do("PUT", "/_security/user/"+f.index, `{"password":"made-up-secret","roles":["`+f.index+`"]}`)
-	config := servertest.Connection(t, f.server)
-	config.Username, config.Password = f.index, "made-up-secret"
+	f.Do("PUT", "/_security/role/"+f.Index, `{"indices":[{"names":["`+f.Index+`*"],"privileges":["read"]}]}`)
+	f.Do("PUT", "/_security/user/"+f.Index, `{"password":"made-up-secret","roles":["`+f.Index+`"]}`)
+	config := servertest.Connection(t, f.Server)
+	config.Username, config.Password = f.Index, "made-up-secret"
 	user, err := connect.New(config)
 	require.NoError(t, err)
 	defer user.Close()
-	for _, transport := range []esapi.Transport{user, servertest.As(t, f.server, servertest.Role{}.With(f.index+"*", "read"))} {
-		assert.ElementsMatch(t, f.ids, f.readAs(forbiddenFirstPage{transport}, f.index+"*"))
+	for _, transport := range []esapi.Transport{user, servertest.As(t, f.Server, servertest.Role{}.With(f.Index+"*", "read"))} {
+		assert.ElementsMatch(t, f.ids, f.readAs(forbiddenFirstPage{transport}, f.Index+"*"))
 	}
 
 	config.Password = "another"
@@ -70,37 +69,37 @@ func TestAUserWithNoClusterPrivilegeReads(t *testing.T) {
 
 func TestAWildcardCoversEveryReadableIndex(t *testing.T) {
 	f := newSecureFixture(t)
-	all, reading := f.index+"*", servertest.Role{}.With(f.index+"*", "read")
-	f.do("PUT", "/"+f.index+"-b/_mapping", `{"properties":{"only-in-b":{"type":"long"}}}`)
-	f.alias(f.index+"-b", f.index+"-even", `{"filter":{"term":{"parity":"even"}}}`)
+	all, reading := f.Index+"*", servertest.Role{}.With(f.Index+"*", "read")
+	f.Do("PUT", "/"+f.Index+"-b/_mapping", `{"properties":{"only-in-b":{"type":"long"}}}`)
+	f.alias(f.Index+"-b", f.Index+"-even", `{"filter":{"term":{"parity":"even"}}}`)
 	for name, role := range map[string]servertest.Role{
-		"metadata of one":             reading.With(f.index+"-a", "view_index_metadata"),
+		"metadata of one":             reading.With(f.Index+"-a", "view_index_metadata"),
 		"metadata of none":            reading.With("elsewhere", "view_index_metadata"),
-		"metadata by filtering alias": reading.With(f.index+"-a", "view_index_metadata").With(f.index+"-even", "view_index_metadata"),
+		"metadata by filtering alias": reading.With(f.Index+"-a", "view_index_metadata").With(f.Index+"-even", "view_index_metadata"),
 	} {
-		assert.ElementsMatch(t, f.ids, f.readAs(servertest.As(t, f.server, role), all), name)
+		assert.ElementsMatch(t, f.ids, f.readAs(servertest.As(t, f.Server, role), all), name)
 		indices, err := f.readerAs(role).Indices(t.Context(), all)
 		require.NoError(t, err, name)
-		assert.Contains(t, indices, source.IndexInfo{Name: f.index + "-b", Kind: source.KindIndex}, name)
+		assert.Contains(t, indices, source.IndexInfo{Name: f.Index + "-b", Kind: source.KindIndex}, name)
 		fields, err := f.readerAs(role).Schema(t.Context(), all)
 		require.NoError(t, err, name)
 		assert.Contains(t, fields, source.Field{Name: "only-in-b", Type: "long"}, name)
 	}
 
-	aliasAlone := servertest.Role{}.With(f.index+"-even", "read", "view_index_metadata")
-	assert.ElementsMatch(t, []string{"4", "6"}, f.readAs(servertest.As(t, f.server, aliasAlone), all))
+	aliasAlone := servertest.Role{}.With(f.Index+"-even", "read", "view_index_metadata")
+	assert.ElementsMatch(t, []string{"4", "6"}, f.readAs(servertest.As(t, f.Server, aliasAlone), all))
 }
 
 func TestAWildcardOverAliasesReadsWhatASearchWould(t *testing.T) {
 	f := newSecureFixture(t)
-	a, b, others := f.index+"-a", f.index+"-b", f.index+"-p*"
-	f.create(f.index+"-p1", 1)
-	all := append(f.fill(f.index+"-p1", 8, 9), f.ids...)
-	f.alias(a, f.index+"-pa", "")
-	f.alias(b, f.index+"-pb", "")
-	f.alias(b, f.index+"-even", `{"filter":{"term":{"parity":"even"}}}`)
+	a, b, others := f.Index+"-a", f.Index+"-b", f.Index+"-p*"
+	f.create(f.Index+"-p1", 1)
+	all := append(f.fill(f.Index+"-p1", 8, 9), f.ids...)
+	f.alias(a, f.Index+"-pa", "")
+	f.alias(b, f.Index+"-pb", "")
+	f.alias(b, f.Index+"-even", `{"filter":{"term":{"parity":"even"}}}`)
 	const read, metadata = "read", "view_index_metadata"
-	oneShown := servertest.Role{}.With(others, read).With(f.index+"-p1", metadata)
+	oneShown := servertest.Role{}.With(others, read).With(f.Index+"-p1", metadata)
 	for name, c := range map[string]struct {
 		role       servertest.Role
 		expression string
@@ -109,25 +108,25 @@ func TestAWildcardOverAliasesReadsWhatASearchWould(t *testing.T) {
 		"aliases without metadata":    {oneShown, others, all},
 		"and rights on their indices": {oneShown.With(a, read, metadata).With(b, read, metadata), others, all},
 		"rights on the wildcard":      {servertest.Role{}.With(others, read, metadata), others, all},
-		"an index and a filter":       {servertest.Role{}.With(a, read).With(f.index+"-even", read), f.index + "*", []string{"0", "1", "2", "3", "4", "6"}},
-		"metadata of more":            {servertest.Role{}.With(a, read).With(f.index+"*", metadata), f.index + "*", f.ids[:4]},
+		"an index and a filter":       {servertest.Role{}.With(a, read).With(f.Index+"-even", read), f.Index + "*", []string{"0", "1", "2", "3", "4", "6"}},
+		"metadata of more":            {servertest.Role{}.With(a, read).With(f.Index+"*", metadata), f.Index + "*", f.ids[:4]},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &fixture{t: t, server: f.server}
-			assert.ElementsMatch(t, c.want, f.readAs(servertest.As(t, f.server, c.role), c.expression))
+			f := f.view(t)
+			assert.ElementsMatch(t, c.want, f.readAs(servertest.As(t, f.Server, c.role), c.expression))
 		})
 	}
 }
 
 func TestACheckpointNeedsItsPrivilegesOnEveryIndexOfAWildcard(t *testing.T) {
 	f := newSecureFixture(t)
-	all := f.index + "*"
+	all := f.Index + "*"
 	unavailable := func(role servertest.Role) string {
 		checkpoint, err := f.readerAs(role.With(all, "read", "view_index_metadata")).Checkpoint(t.Context(), all)
 		require.NoError(t, err)
 		return checkpoint.Unavailable()
 	}
 	assert.Empty(t, unavailable(servertest.Role{}.With(all, "monitor", "maintenance")))
-	assert.Contains(t, unavailable(servertest.Role{}.With(all, "maintenance").With(f.index+"-a", "monitor")), "privilege monitor")
-	assert.Contains(t, unavailable(servertest.Role{}.With(all, "monitor").With(f.index+"-a", "maintenance")), "privilege maintenance")
+	assert.Contains(t, unavailable(servertest.Role{}.With(all, "maintenance").With(f.Index+"-a", "monitor")), "privilege monitor")
+	assert.Contains(t, unavailable(servertest.Role{}.With(all, "monitor").With(f.Index+"-a", "maintenance")), "privilege maintenance")
 }

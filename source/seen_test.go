@@ -18,17 +18,17 @@ import (
 func shuffledFixture(t *testing.T) (f *fixture, written []string) {
 	t.Helper()
 	f = newFixture(t, 1, 0)
-	f.index, f.ids = f.index+"-sorted", numbers(0, 150, 1)
-	f.do("PUT", "/"+f.index, `{"settings":{"number_of_shards":1,"number_of_replicas":0,"index.sort.field":"n"},"mappings":`+fixtureMapping+`}`)
+	f.Index, f.ids = f.Index+"-sorted", numbers(0, 150, 1)
+	f.Do("PUT", "/"+f.Index, `{"settings":{"number_of_shards":1,"number_of_replicas":0,"index.sort.field":"n"},"mappings":`+fixtureMapping+`}`)
 	written = slices.Clone(f.ids)
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(written), func(i, j int) { written[i], written[j] = written[j], written[i] })
 	var body strings.Builder
 	for _, id := range written {
 		fmt.Fprintf(&body, "{\"index\":{\"_id\":%q}}\n{\"n\":%s}\n", id, id)
 	}
-	f.do("POST", "/"+f.index+"/_bulk?refresh=true", body.String())
-	f.do("POST", "/"+f.index+"/_forcemerge?max_num_segments=1", "")
-	f.do("POST", "/"+f.index+"/_refresh", "")
+	f.Do("POST", "/"+f.Index+"/_bulk?refresh=true", body.String())
+	f.Do("POST", "/"+f.Index+"/_forcemerge?max_num_segments=1", "")
+	f.Do("POST", "/"+f.Index+"/_refresh", "")
 	return f, written
 }
 
@@ -53,10 +53,10 @@ func TestStorageOrderOutlivesItsContext(t *testing.T) {
 		assert.Equal(t, 1+len(pages), f.requests(isOpen)-before)
 	}
 
-	expireAt(func() { f.fill(f.index, 149, 151) }, 2)
+	expireAt(func() { f.fill(f.Index, 149, 151) }, 2)
 	assert.ElementsMatch(t, numbers(0, 151, 1), f.readIDs(f.builder("").PageSize(40)), "writes to what is yet to come do no harm")
 
-	expireAt(func() { f.fill(f.index, 5, 6) }, 2)
+	expireAt(func() { f.fill(f.Index, 5, 6) }, 2)
 	hits, err := f.read(f.builder("").PageSize(40))
 	require.ErrorIs(t, err, eserr.ErrIndexChanged)
 	require.ErrorContains(t, err, "1 of the ")

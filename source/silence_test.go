@@ -29,7 +29,7 @@ func TestASilentServerIsGivenUpAndAskedAgain(t *testing.T) {
 			})
 			assert.Equal(t, f.ids, f.readIDs(f.builder("").PageSize(2).Retries(6).SilenceLimit(shortSilence)))
 
-			f.proxy.SetHook(silence)
+			f.Proxy.SetHook(silence)
 			_, err := f.read(f.builder("").Retries(0).SilenceLimit(shortSilence))
 			require.ErrorContains(t, err, "the server was silent for 500ms")
 		})
@@ -66,5 +66,5 @@ func (d *deafTransport) Perform(request *http.Request) (*http.Response, error) {
 func TestSilenceHasALimitWithAnyTransport(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 3)
-	assert.Equal(t, f.ids, f.readIDs(builderFor(&deafTransport{Proxy: f.proxy}, f.request("")).Retries(6).SilenceLimit(shortSilence)))
+	assert.Equal(t, f.ids, f.readIDs(builderFor(&deafTransport{Proxy: f.Proxy}, f.request("")).Retries(6).SilenceLimit(shortSilence)))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/source"
@@ -52,20 +50,20 @@ func TestBuildNamesWhatIsWrong(t *testing.T) {
 func TestEveryWayToDivideGivesEachDocumentOnce(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 200)
-	f.create(f.index+"-b", 2)
-	f.do("PUT", "/"+f.index+"-unmapped", `{"settings":{"number_of_replicas":0}}`)
-	want := append(f.fill(f.index+"-b", 200, 260), f.ids...)
+	f.create(f.Index+"-b", 2)
+	f.Do("PUT", "/"+f.Index+"-unmapped", `{"settings":{"number_of_replicas":0}}`)
+	want := append(f.fill(f.Index+"-b", 200, 260), f.ids...)
 	random := rand.New(rand.NewPCG(3, 3))
 	for range 16 {
 		members, pageSize, parallelism := 1+random.IntN(4), 7+random.IntN(90), random.IntN(4)
 		scroll, slicing, byDoc := random.IntN(2) == 0, random.IntN(2) == 0, random.IntN(3) == 0
-		request := source.Request{Indices: []string{f.index + "*"}}
+		request := source.Request{Indices: []string{f.Index + "*"}}
 		if byDoc {
 			request.Body = json.RawMessage(`{"sort":"_doc"}`)
 		}
 		var got []string
 		for member := range members {
-			builder := builderFor(f.proxy, request).PageSize(pageSize).Group(source.Group{Member: member, Size: members})
+			builder := builderFor(f.Proxy, request).PageSize(pageSize).Group(source.Group{Member: member, Size: members})
 			if scroll {
 				builder.EnableScroll()
 			}
@@ -106,7 +104,7 @@ func TestTheSearchIsHonoured(t *testing.T) {
 			require.ElementsMatch(t, numbers(1, 60, 2), idsOf(hits))
 			assert.Equal(t, `{"n":`+hits[0].ID+`}`, string(hits[0].Source))
 			assert.JSONEq(t, `{"parity":["odd"]}`, string(hits[0].Fields))
-			assert.Equal(t, f.index, hits[0].Index)
+			assert.Equal(t, f.Index, hits[0].Index)
 			assert.EqualValues(t, 1, hits[0].PrimaryTerm)
 			assert.GreaterOrEqual(t, f.requests(isPage), 8, "size is the size of a page")
 
@@ -128,12 +126,12 @@ func TestTiesOnTheSortKeyLoseNothing(t *testing.T) {
 	f := newFixture(t, 3, 10)
 	assert.ElementsMatch(t, numbers(0, 10, 2), f.readIDs(f.builder(`{"query":{"term":{"parity":"even"}},"sort":["parity"]}`).PageSize(2)))
 
-	f.create(f.index+"-b", 4)
-	want := append(f.fill(f.index+"-b", 10, 50), f.ids...)
+	f.create(f.Index+"-b", 4)
+	want := append(f.fill(f.Index+"-b", 10, 50), f.ids...)
 	for _, sort := range []string{`"parity"`, `{"parity":"desc"}`, `"_score"`, `{"absent":{"unmapped_type":"long"}}`} {
 		for _, pageSize := range []int{1, 3, 16} {
-			request := source.Request{Indices: []string{f.index + "*"}, Body: json.RawMessage(`{"sort":[` + sort + `]}`)}
-			hits, err := f.read(builderFor(f.proxy, request).PageSize(pageSize))
+			request := source.Request{Indices: []string{f.Index + "*"}, Body: json.RawMessage(`{"sort":[` + sort + `]}`)}
+			hits, err := f.read(builderFor(f.Proxy, request).PageSize(pageSize))
 			require.NoError(t, err)
 			require.ElementsMatch(t, want, idsOf(hits), "sort %s, pages of %d", sort, pageSize)
 			if sort == `"parity"` {
@@ -146,20 +144,20 @@ func TestTiesOnTheSortKeyLoseNothing(t *testing.T) {
 func TestAliasesKeepTheirFilters(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 3, 30)
-	second, even, small, all := f.index+"-b", f.index+"-to-even", f.index+"-to-small", f.index+"-all"
+	second, even, small, all := f.Index+"-b", f.Index+"-to-even", f.Index+"-to-small", f.Index+"-all"
 	f.create(second, 2)
 	f.fill(second, 30, 40)
-	f.alias(f.index+","+second, even, `{"filter":{"term":{"parity":"even"}}}`)
-	f.alias(f.index, small, `{"filter":{"range":{"n":{"lt":4}}}}`)
-	f.alias(f.index+","+second, all, "")
+	f.alias(f.Index+","+second, even, `{"filter":{"term":{"parity":"even"}}}`)
+	f.alias(f.Index, small, `{"filter":{"range":{"n":{"lt":4}}}}`)
+	f.alias(f.Index+","+second, all, "")
 	for name, paging := range pagings {
 		for _, c := range []struct{ names, want []string }{
 			{[]string{even}, numbers(0, 40, 2)},
 			{[]string{all}, numbers(0, 40, 1)},
 			{[]string{even, small}, append(numbers(0, 40, 2), "1", "3")},
-			{[]string{f.index + "-to-*"}, append(numbers(0, 40, 2), "1", "3")},
+			{[]string{f.Index + "-to-*"}, append(numbers(0, 40, 2), "1", "3")},
 			{[]string{even, second}, append(numbers(0, 30, 2), numbers(30, 40, 1)...)},
-			{[]string{f.index, f.index, small}, f.ids},
+			{[]string{f.Index, f.Index, small}, f.ids},
 		} {
 			assert.ElementsMatch(t, c.want, f.readIDs(paging(f.builderOf(c.names...)).EnableSlicing().PageSize(4)), "%s of %v", name, c.names)
 		}
@@ -169,8 +167,8 @@ func TestAliasesKeepTheirFilters(t *testing.T) {
 func TestRoutingLimitsTheShards(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 4, 40)
-	f.do("PUT", "/"+f.index+"/_doc/routed?routing=k&refresh=true", `{"n":-1}`)
-	f.alias(f.index, f.index+"-k", `{"routing":"k"}`)
+	f.Do("PUT", "/"+f.Index+"/_doc/routed?routing=k&refresh=true", `{"n":-1}`)
+	f.alias(f.Index, f.Index+"-k", `{"routing":"k"}`)
 	var direct struct {
 		Hits struct {
 			Hits []struct {
@@ -178,54 +176,48 @@ func TestRoutingLimitsTheShards(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, json.Unmarshal(f.do("GET", "/"+f.index+"/_search?routing=k&size=100", ""), &direct))
+	require.NoError(t, json.Unmarshal(f.Do("GET", "/"+f.Index+"/_search?routing=k&size=100", ""), &direct))
 	var want []string
 	for _, hit := range direct.Hits.Hits {
 		want = append(want, hit.ID)
 	}
 	require.Less(t, len(want), 30)
 	for name, paging := range pagings {
-		for _, request := range []source.Request{{Indices: []string{f.index}, Routing: []string{"k"}}, {Indices: []string{f.index + "-k"}}} {
-			hits, err := f.read(paging(builderFor(f.proxy, request)).EnableSlicing().PageSize(3))
+		for _, request := range []source.Request{{Indices: []string{f.Index}, Routing: []string{"k"}}, {Indices: []string{f.Index + "-k"}}} {
+			hits, err := f.read(paging(builderFor(f.Proxy, request)).EnableSlicing().PageSize(3))
 			require.NoError(t, err, name)
 			require.ElementsMatch(t, want, idsOf(hits), name)
 			assert.Equal(t, "k", hits[slices.Index(idsOf(hits), "routed")].Routing)
 
 			request.Body = json.RawMessage(`{"sort":["n"]}`)
-			assert.ElementsMatch(t, want, f.readIDs(paging(builderFor(f.proxy, request)).PageSize(3)), name)
+			assert.ElementsMatch(t, want, f.readIDs(paging(builderFor(f.Proxy, request)).PageSize(3)), name)
 		}
 	}
 }
 
 // newStream makes a data stream with two backing indices and a document in each.
 func (f *fixture) newStream() string {
-	stream := f.index + "-stream"
-	f.do("PUT", "/_index_template/"+stream,
-		fmt.Sprintf(`{"index_patterns":[%q],"data_stream":{},"template":{"settings":{"number_of_replicas":0}}}`, stream))
-	f.t.Cleanup(func() {
-		f.do("DELETE", "/_data_stream/"+stream, "")
-		f.do("DELETE", "/_index_template/"+stream, "")
-	})
-	f.do("PUT", "/"+stream+"/_create/old?refresh=true", `{"@timestamp":"2020-01-01"}`)
-	f.do("POST", "/"+stream+"/_rollover", "")
-	f.do("PUT", "/"+stream+"/_create/new?refresh=true", `{"@timestamp":"2020-01-02"}`)
+	stream := f.Index + "-stream"
+	servertest.DeclareStream(f, f.Server, stream)
+	f.Do("PUT", "/"+stream+"/_create/old?refresh=true", `{"@timestamp":"2020-01-01"}`)
+	f.Do("POST", "/"+stream+"/_rollover", "")
+	f.Do("PUT", "/"+stream+"/_create/new?refresh=true", `{"@timestamp":"2020-01-02"}`)
 	return stream
 }
 
 func TestDataStream(t *testing.T) {
 	t.Parallel()
-	servertest.NeedModule(t, estest.Start(t), "data-streams")
 	f := newFixture(t, 1, 1)
 	stream := f.newStream()
 	assert.Equal(t, []string{"old", "new"}, f.readIDs(f.builderOf(stream)))
-	assert.ElementsMatch(t, []string{"0", "old", "new"}, f.readIDs(f.builderOf(f.index+"*")))
+	assert.ElementsMatch(t, []string{"0", "old", "new"}, f.readIDs(f.builderOf(f.Index+"*")))
 	assert.ElementsMatch(t, []string{"old", "new"}, f.changedIDs(source.Checkpoint{}, f.checkpoint(stream)))
 }
 
 func TestSourcesAreByteExact(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1, 0)
-	f.do("PUT", "/"+f.index+"/_mapping", `{"dynamic":false}`)
+	f.Do("PUT", "/"+f.Index+"/_mapping", `{"dynamic":false}`)
 	want := map[string]string{
 		"big":       `{"n":9007199254740993,"f":1.10,"e":1E2,"z":-0,"huge":1e400}`,
 		"spaced":    "{ \"b\" : [ ] ,\n\t\"a\":{},\"s\":\"\\u00e9\\/<&>\" }",
@@ -233,13 +225,13 @@ func TestSourcesAreByteExact(t *testing.T) {
 		"slashes":   `{"url":"http://x/*y*/ \" // z"}`,
 	}
 	for id, document := range want {
-		f.do("PUT", "/"+f.index+"/_doc/"+id, document)
+		f.Do("PUT", "/"+f.Index+"/_doc/"+id, document)
 	}
-	f.do("POST", "/"+f.index+"/_bulk", `{"index":{"_id":"a\"b\\c/#é😀\n"}}`+"\n{}\n")
+	f.Do("POST", "/"+f.Index+"/_bulk", `{"index":{"_id":"a\"b\\c/#é😀\n"}}`+"\n{}\n")
 	want["a\"b\\c/#é😀\n"] = `{}`
-	f.do("PUT", "/"+f.index+"/_doc/comments", "{\"a\":1.0 /* \" */, // b\n\"b\":2}")
+	f.Do("PUT", "/"+f.Index+"/_doc/comments", "{\"a\":1.0 /* \" */, // b\n\"b\":2}")
 	want["comments"] = "{\"a\":1.0        ,     \n\"b\":2}"
-	f.do("PUT", "/"+f.index+"/_doc/marked?refresh=true", "\uFEFF{\"a\":1}")
+	f.Do("PUT", "/"+f.Index+"/_doc/marked?refresh=true", "\uFEFF{\"a\":1}")
 	want["marked"] = `{"a":1}`
 
 	for _, pageSize := range []int{1, 100} {
@@ -255,9 +247,9 @@ func TestSourcesAreByteExact(t *testing.T) {
 		assert.Equal(t, want, got)
 	}
 
-	f.do("PUT", "/"+f.index+"/_doc/open-comment?refresh=true", `{"a":1} // to the end`)
+	f.Do("PUT", "/"+f.Index+"/_doc/open-comment?refresh=true", `{"a":1} // to the end`)
 	_, err := f.read(f.builder(`{"query":{"ids":{"values":["big","open-comment"]}}}`))
-	require.ErrorContains(t, err, `document "open-comment" of index "`+f.index+`" has a comment`)
+	require.ErrorContains(t, err, `document "open-comment" of index "`+f.Index+`" has a comment`)
 }
 
 func TestOptionsSeeEveryRequest(t *testing.T) {
@@ -270,7 +262,7 @@ func TestOptionsSeeEveryRequest(t *testing.T) {
 		}))
 	}
 	require.NotZero(t, f.requests(func(r faultproxy.Request) bool { return r.Method == http.MethodDelete }))
-	for _, request := range f.proxy.Requests() {
+	for _, request := range f.Proxy.Requests() {
 		assert.Equal(t, request.Method+" "+request.Path, request.Header.Get("X-Asked"))
 	}
 
@@ -287,7 +279,7 @@ func TestDefaults(t *testing.T) {
 	f := newFixture(t, 1, 3)
 	f.onPages(func(_ int, c *faultproxy.Call) { refuse(c, 429, "rejected_execution_exception") })
 	_, err := f.read(source.NewBuilder[source.Hit]().
-		ClientFn(func(context.Context) (esapi.Transport, error) { return f.proxy, nil }).
+		ClientFn(func(context.Context) (esapi.Transport, error) { return f.Proxy, nil }).
 		SearchRequestFn(func() source.Request { return f.request("") }).
 		MapToItemFn(func(hit source.Hit) (source.Hit, error) { return hit, nil }).
 		RetryDelay(1))
@@ -325,7 +317,7 @@ func TestSearchesThatCannotWorkAreRefused(t *testing.T) {
 		require.ErrorIs(t, err, eserr.ErrInvalid, want)
 		require.ErrorContains(t, err, want)
 	}
-	assert.Empty(t, f.proxy.Requests())
+	assert.Empty(t, f.Proxy.Requests())
 
 	_, err := f.read(f.builder("").EnableScroll().EnableSlicing().Parallelism(1025))
 	require.ErrorContains(t, err, "at most 1024 slices")

@@ -37,7 +37,7 @@ func TestSpansAndMetrics(t *testing.T) {
 	ended := spans.Ended()
 	require.Len(t, ended, 4)
 	assert.Equal(t, "esthread.read.partition", ended[0].Name())
-	assert.Contains(t, ended[0].Attributes(), attribute.String("db.collection.name", f.index))
+	assert.Contains(t, ended[0].Attributes(), attribute.String("db.collection.name", f.Index))
 	assert.Equal(t, "esthread.read", ended[1].Name())
 	assert.Equal(t, ended[1].SpanContext(), ended[0].Parent())
 	assert.Empty(t, ended[1].Status().Description)

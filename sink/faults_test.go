@@ -25,7 +25,7 @@ import (
 
 func TestOnlyWhatWasRejectedIsSentAgain(t *testing.T) {
 	r := newRig(t, sink.Config{})
-	r.onBulk(func(nth int, call *faultproxy.Call) {
+	r.OnBulk(func(nth int, call *faultproxy.Call) {
 		switch nth {
 		case 1:
 			call.Answer(429, `{"error":{"type":"circuit_breaking_exception"}}`)
@@ -35,15 +35,15 @@ func TestOnlyWhatWasRejectedIsSentAgain(t *testing.T) {
 	})
 	assert.Equal(t, "created created created", outcomes(r.write(r.doc("a", `{}`), r.doc("b", `{}`), r.doc("c", `{}`))))
 	assert.Equal(t, []string{"a b c", "a b c", "b"}, r.sentIDs())
-	assert.Len(t, r.stored(), 3)
+	assert.Len(t, r.Stored(), 3)
 }
 
 func TestRetryDoesNotOvertakeALaterWrite(t *testing.T) {
 	r := newRig(t, sink.Config{})
-	r.onFirstBulk(func(call *faultproxy.Call) { putOff(call, func(position int) bool { return position != 1 }) })
+	r.OnFirstBulk(func(call *faultproxy.Call) { putOff(call, func(position int) bool { return position != 1 }) })
 	results := r.write(r.doc("a", `{"v":1}`), r.doc("a", `{"v":2}`), r.doc("b", `{"v":1}`), r.act(sink.Update, "b", `{"doc":{"v":2}}`), r.doc("b", `{"v":3}`))
 	assert.Equal(t, "superseded created created updated updated", outcomes(results))
-	assert.Equal(t, map[string]string{"a": `{"v":2}`, "b": `{"v":3}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"v":2}`, "b": `{"v":3}`}, r.Stored())
 }
 
 func TestRequestSizeLimit(t *testing.T) {
@@ -54,7 +54,7 @@ func TestRequestSizeLimit(t *testing.T) {
 		for _, sizes := range [][]int{{600, 600, 2000}, {2000, 600, 600}, {600, 2000, 600}} {
 			t.Run(fmt.Sprint(name, sizes), func(t *testing.T) {
 				r := newRig(t, sink.Config{})
-				r.onBulk(func(_ int, call *faultproxy.Call) {
+				r.OnBulk(func(_ int, call *faultproxy.Call) {
 					if len(call.Body) > 1024 {
 						refuse(call)
 					}
@@ -70,7 +70,7 @@ func TestRequestSizeLimit(t *testing.T) {
 						require.ErrorContains(t, result.Err, " bytes")
 					}
 				}
-				assert.Len(t, r.stored(), 2)
+				assert.Len(t, r.Stored(), 2)
 			})
 		}
 	}
@@ -128,7 +128,7 @@ func TestResendIsNoConflictAndNoDuplicate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, sink.Config{})
 			if c.byTheHost {
-				r.configure(sink.Config{Transport: resendingTransport{r.proxy}})
+				r.configure(sink.Config{Transport: resendingTransport{r.Proxy}})
 			}
 			items := []sink.Item{
 				r.doc("", `{"n":0}`), r.act(sink.Create, "new", "{\n\"n\": 1}"),
@@ -144,14 +144,14 @@ func TestResendIsNoConflictAndNoDuplicate(t *testing.T) {
 					items[i].Version, items[i].VersionType = 7, sink.External
 				}
 			}
-			r.onFirstBulk(c.fault)
+			r.OnFirstBulk(c.fault)
 
 			results := r.write(items...)
 			assert.Equal(t, c.want, outcomes(results))
 			assert.Equal(t, []int64{6, 1}, []int64{results[1].SeqNo, results[1].PrimaryTerm})
 			assert.Equal(t, map[string]string{
 				results[0].ID: `{"n":0}`, "new": `{"n":1}`, "replace": `{"n":2}`, "patch": `{"o":{"a":1,"b":3}}`, "versioned": `{"n":4}`,
-			}, r.stored())
+			}, r.Stored())
 		})
 	}
 }
@@ -177,7 +177,7 @@ func TestRealConflictsSurviveTheReadBack(t *testing.T) {
 		r.configure(sink.Config{ReadBack: mode})
 		require.ErrorIs(t, r.write(r.act(sink.Create, "a", body))[0].Err, eserr.ErrConflict)
 	}
-	r.onFirstBulk((*faultproxy.Call).Swallow)
+	r.OnFirstBulk((*faultproxy.Call).Swallow)
 	unread := r.write(r.act(sink.Create, "b", body))[0]
 	require.ErrorIs(t, unread.Err, eserr.ErrConflict)
 	assert.True(t, unread.MaybeApplied)
@@ -185,7 +185,7 @@ func TestRealConflictsSurviveTheReadBack(t *testing.T) {
 
 func TestFailedReadBackLeavesTheConflictOpen(t *testing.T) {
 	r := newRig(t, sink.Config{})
-	r.proxy.SetHook(func(call *faultproxy.Call) {
+	r.Proxy.SetHook(func(call *faultproxy.Call) {
 		if call.Is("", "_mget") {
 			call.Answer(403, "")
 		} else {
@@ -203,11 +203,11 @@ func TestScriptThatMayHaveRunIsNotRepeated(t *testing.T) {
 	servertest.NeedModule(t, estest.Start(t), "lang-painless")
 	r := newRig(t, sink.Config{})
 	r.write(r.doc("a", `{"n":0}`))
-	r.onFirstBulk((*faultproxy.Call).Swallow)
+	r.OnFirstBulk((*faultproxy.Call).Swallow)
 	results := r.write(r.act(sink.Update, "a", `{"script":"ctx._source.n++"}`), r.doc("b", `{}`))
 	assert.Equal(t, "failed updated", outcomes(results))
 	assert.True(t, results[0].MaybeApplied)
-	assert.Equal(t, `{"n":1}`, r.stored()["a"])
+	assert.Equal(t, `{"n":1}`, r.Stored()["a"])
 }
 
 func TestGivingUp(t *testing.T) {
@@ -297,7 +297,7 @@ func TestRandomFaultsChangeNothing(t *testing.T) {
 			r := newRig(t, sink.Config{BatchItems: 20, Workers: 3, Retries: 50, RetryDelay: time.Microsecond})
 			var mu sync.Mutex
 			faults := rand.New(rand.NewPCG(seed, 1))
-			r.onBulk(func(_ int, call *faultproxy.Call) {
+			r.OnBulk(func(_ int, call *faultproxy.Call) {
 				mu.Lock()
 				kind, mask := faults.IntN(12), faults.Uint64()
 				mu.Unlock()
@@ -320,7 +320,7 @@ func TestRandomFaultsChangeNothing(t *testing.T) {
 			require.NoError(t, err)
 
 			random, want := rand.New(rand.NewPCG(seed, 2)), map[string]string{}
-			r.server.Do(t, "PUT", "/"+r.index, "")
+			r.Do("PUT", "/"+r.Index, "")
 			const count = 200
 			for n := range count {
 				id, body := strconv.Itoa(random.IntN(25)), fmt.Sprintf(`{"n":%d}`, n)
@@ -340,7 +340,7 @@ func TestRandomFaultsChangeNothing(t *testing.T) {
 				require.NoError(t, writer.Add(t.Context(), item))
 			}
 			require.NoError(t, writer.Close(t.Context()))
-			assert.Equal(t, want, r.stored())
+			assert.Equal(t, want, r.Stored())
 			tags := map[int64]bool{}
 			for _, result := range results.all() {
 				tags[result.Tag] = true

@@ -36,7 +36,7 @@ func (r *rig) foundAt(lon, lat float64) (ids []string) {
 			}
 		}
 	}
-	require.NoError(r, json.Unmarshal(r.server.Do(r.T, "POST", "/"+r.index+"/_search", query), &reply))
+	require.NoError(r, json.Unmarshal(r.Do("POST", "/"+r.Index+"/_search", query), &reply))
 	for _, hit := range reply.Hits.Hits {
 		ids = append(ids, hit.ID)
 	}
@@ -48,7 +48,7 @@ func TestARepeatedPointIsDropped(t *testing.T) {
 	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	r.mustWriteFeatures(sink.FeatureIndex{}, shaped(t, "a", "POLYGON ((0 0,1 0,1 0,1 1,0 0))"))
-	assert.JSONEq(t, `{"geometry":{"type":"Polygon","coordinates":[[[0,0],[1,0],[1,1],[0,0]]]}}`, r.stored()["a"])
+	assert.JSONEq(t, `{"geometry":{"type":"Polygon","coordinates":[[[0,0],[1,0],[1,1],[0,0]]]}}`, r.Stored()["a"])
 	assert.Equal(t, []string{"a"}, r.foundAt(0.7, 0.3))
 }
 
@@ -118,10 +118,10 @@ func TestPartsGoToTheFieldsOfTheirNames(t *testing.T) {
 	feature := geo.Feature{ID: "a", Parts: []geo.Part{{Name: "address.location", Geometry: square}, {Name: "roof", Geometry: square}}}
 	run := r.mustWriteFeatures(sink.FeatureIndex{Geometry: []geo.Field{{Name: "address.location", Type: geo.Point}}}, feature)
 	assert.Contains(t, run.warnings[1], `"roof" was not written`)
-	assert.JSONEq(t, `{"address":{"location":[1,1]}}`, r.stored()["a"])
+	assert.JSONEq(t, `{"address":{"location":[1,1]}}`, r.Stored()["a"])
 
 	r.mustWriteFeatures(sink.FeatureIndex{}, shaped(t, "b", "POINT (1.10 2)"))
-	assert.Equal(t, `{"address":{"location":[1.10,2]}}`, r.stored()["b"])
+	assert.Equal(t, `{"address":{"location":[1.10,2]}}`, r.Stored()["b"])
 
 	feature.ID = "c"
 	assert.Empty(t, r.mustWriteFeatures(sink.FeatureIndex{Geometry: []geo.Field{{Name: "roof", Type: geo.Shape}}}, feature).warnings)

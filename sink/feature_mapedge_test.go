@@ -24,7 +24,7 @@ const notched = "POLYGON ((160 0,180 0,180 5,180 10,170 10,170 20,180 20,180 25,
 func newShapeRig(t *testing.T) *rig {
 	t.Helper()
 	r := newRig(t, sink.Config{})
-	servertest.NeedModule(t, r.server, "spatial")
+	servertest.NeedModule(t, r.Server, "spatial")
 	return r
 }
 

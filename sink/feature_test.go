@@ -32,7 +32,7 @@ func (r *rig) writeFeatures(index sink.FeatureIndex, features ...geo.Feature) fe
 	r.Helper()
 	run := featureRun{failures: map[int64]error{}, warnings: map[int64]string{}}
 	if index.Name == "" {
-		index.Name = r.index
+		index.Name = r.Index
 	}
 	writer, err := r.client.NewFeatureWriter(r.Context(), sink.FeatureWriterConfig{
 		Indices: []sink.FeatureIndex{index},
@@ -65,8 +65,8 @@ func (r *rig) mappedProperties() string {
 	var reply map[string]struct {
 		Mappings struct{ Properties json.RawMessage }
 	}
-	require.NoError(r, json.Unmarshal(r.server.Do(r.T, "GET", "/"+r.index+"/_mapping", ""), &reply))
-	return string(reply[r.index].Mappings.Properties)
+	require.NoError(r, json.Unmarshal(r.Do("GET", "/"+r.Index+"/_mapping", ""), &reply))
+	return string(reply[r.Index].Mappings.Properties)
 }
 
 func attributed(id, properties string) geo.Feature {
@@ -105,7 +105,7 @@ func TestAnIndexIsMadeFromItsDeclaredAttributes(t *testing.T) {
 	}}, attributed("ignored", `{"code":9007199254740993,"crew{0}.age":30,"extra":1.10}`))
 	assert.JSONEq(t, `{"title":{"type":"text"},"code":{"type":"keyword"},"crew":{"properties":{"age":{"type":"long"}}},
 		"built":{"type":"date"},"armed":{"type":"boolean","index":false},"extra":{"type":"float"}}`, r.mappedProperties())
-	assert.Equal(t, map[string]string{"9007199254740993": `{"code":9007199254740993,"crew":[{"age":30}],"extra":1.10}`}, r.stored())
+	assert.Equal(t, map[string]string{"9007199254740993": `{"code":9007199254740993,"crew":[{"age":30}],"extra":1.10}`}, r.Stored())
 }
 
 func TestTheDocumentCanComeFromOneAttribute(t *testing.T) {
@@ -115,7 +115,7 @@ func TestTheDocumentCanComeFromOneAttribute(t *testing.T) {
 		attributed("", `{"elasticsearch_json":{"o":{"k":"b"}}}`),
 		attributed("", `{"o.k":"c","elasticsearch_json":"{"}`),
 		attributed("", `{"o.k":"d"}`))
-	assert.Equal(t, map[string]string{"a": `{"n":1.10}`, "b": `{"o":{"k":"b"}}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"n":1.10}`, "b": `{"o":{"k":"b"}}`}, r.Stored())
 	require.ErrorContains(t, run.failures[3], "not valid JSON")
 	require.ErrorContains(t, run.failures[4], `no attribute "elasticsearch_json"`)
 }
@@ -124,14 +124,14 @@ func TestAnExistingIDFailsUnlessReplaced(t *testing.T) {
 	r := newRig(t, sink.Config{})
 	run := r.writeFeatures(sink.FeatureIndex{}, attributed("a", `{"n":1}`), attributed("a", `{"n":2}`))
 	require.ErrorIs(t, run.failures[2], eserr.ErrConflict)
-	assert.Equal(t, map[string]string{"a": `{"n":1}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"n":1}`}, r.Stored())
 	r.mustWriteFeatures(sink.FeatureIndex{Replace: true}, attributed("a", `{"n":3}`))
-	assert.Equal(t, map[string]string{"a": `{"n":3}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"n":3}`}, r.Stored())
 }
 
 func TestOneWriterServesSeveralIndicesAndMakesOnlyThoseItNeeds(t *testing.T) {
 	r := newRig(t, sink.Config{})
-	names := []string{r.index + "-a", r.index + "-b", r.index + "-unused"}
+	names := []string{r.Index + "-a", r.Index + "-b", r.Index + "-unused"}
 	writer, err := r.client.NewFeatureWriter(t.Context(), sink.FeatureWriterConfig{
 		Indices: []sink.FeatureIndex{{Name: names[0]}, {Name: names[1], IDAttribute: "k"}, {Name: names[2]}},
 	})
@@ -144,27 +144,27 @@ func TestOneWriterServesSeveralIndicesAndMakesOnlyThoseItNeeds(t *testing.T) {
 	require.ErrorIs(t, writer.Add(t.Context(), sink.FeatureItem{Index: names[2]}), sink.ErrClosed)
 
 	assert.JSONEq(t, fmt.Sprintf(`[{"index":%q},{"index":%q}]`, names[0], names[1]),
-		string(r.server.Do(t, "GET", "/_cat/indices/"+r.index+"*?h=index&s=index&format=json", "")))
-	r.server.Do(t, "GET", "/"+names[0]+"/_doc/1", "")
-	r.server.Do(t, "GET", "/"+names[1]+"/_doc/2", "")
+		string(r.Do("GET", "/_cat/indices/"+r.Index+"*?h=index&s=index&format=json", "")))
+	r.Do("GET", "/"+names[0]+"/_doc/1", "")
+	r.Do("GET", "/"+names[1]+"/_doc/2", "")
 }
 
 func TestOverwriteWaitsForASoundFeatureAndMapping(t *testing.T) {
 	servertest.NeedModule(t, estest.Start(t), "spatial")
 	r := newRig(t, sink.Config{})
 	r.mustWriteFeatures(sink.FeatureIndex{}, attributed("old", `{}`))
-	r.server.Do(t, "PUT", "/"+r.index+"/_alias/"+r.index+"-alias", "")
+	r.Do("PUT", "/"+r.Index+"/_alias/"+r.Index+"-alias", "")
 	overwrite := sink.FeatureIndex{OverwriteIndex: true}
 
 	r.mustWriteFeatures(overwrite)
 	assert.Len(t, r.writeFeatures(overwrite, attributed("a", `{`), shaped(t, "b", "POINT (530043 180358)")).failures, 2)
 	badMapping := sink.FeatureIndex{OverwriteIndex: true, Body: json.RawMessage(`{"mappings":{"properties":{"a":{"type":"txet"}}}}`)}
 	require.ErrorContains(t, r.writeFeatures(badMapping, attributed("a", `{}`)).refusal, "txet")
-	require.ErrorContains(t, r.writeFeatures(sink.FeatureIndex{Name: r.index + "-alias", OverwriteIndex: true}, attributed("a", `{}`)).refusal, "alias")
-	assert.Equal(t, map[string]string{"old": `{}`}, r.stored())
+	require.ErrorContains(t, r.writeFeatures(sink.FeatureIndex{Name: r.Index + "-alias", OverwriteIndex: true}, attributed("a", `{}`)).refusal, "alias")
+	assert.Equal(t, map[string]string{"old": `{}`}, r.Stored())
 
 	r.mustWriteFeatures(overwrite, shaped(t, "a", "POINT (1 2)"), attributed("b", `{}`))
-	assert.Equal(t, map[string]string{"a": `{"geometry":{"type":"Point","coordinates":[1,2]}}`, "b": `{}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"geometry":{"type":"Point","coordinates":[1,2]}}`, "b": `{}`}, r.Stored())
 }
 
 func TestFeatureWriterRefusesNonsense(t *testing.T) {
@@ -184,23 +184,23 @@ func TestAUserWhoMayOnlyWriteCanWriteFeatures(t *testing.T) {
 	r := newRig(t, sink.Config{})
 	index := sink.FeatureIndex{Geometry: []geo.Field{{Name: "at", Type: geo.Point}}}
 	r.mustWriteFeatures(index, attributed("a", `{}`))
-	r.proxy.SetHook(func(call *faultproxy.Call) {
+	r.Proxy.SetHook(func(call *faultproxy.Call) {
 		if !call.Is("POST", "_bulk") {
 			call.Answer(http.StatusForbidden, `{"error":{"type":"security_exception"}}`)
 		}
 	})
 	run := r.mustWriteFeatures(index, shaped(t, "b", "POINT (1 2)"))
 	assert.Contains(t, run.warnings[0], "may not see the mapping")
-	assert.JSONEq(t, `{"at":[1,2]}`, r.stored()["b"])
+	assert.JSONEq(t, `{"at":[1,2]}`, r.Stored()["b"])
 }
 
 func TestAGatewaysEmptyReplyIsNoMapping(t *testing.T) {
 	r := newRig(t, sink.Config{})
-	origin := r.index + "-origin"
-	r.server.Do(t, "PUT", "/"+origin, `{"mappings":{"properties":{"at":{"type":"geo_point"}}}}`)
-	r.server.Do(t, "PUT", "/"+origin+"/_doc/1", `{"at":[1,2]}`)
+	origin := r.Index + "-origin"
+	r.Do("PUT", "/"+origin, `{"mappings":{"properties":{"at":{"type":"geo_point"}}}}`)
+	r.Do("PUT", "/"+origin+"/_doc/1", `{"at":[1,2]}`)
 	var asked sync.Map
-	r.proxy.SetHook(func(call *faultproxy.Call) {
+	r.Proxy.SetHook(func(call *faultproxy.Call) {
 		if _, again := asked.LoadOrStore(call.Method+call.Path, true); !again && (call.Is("GET", "/_mapping") || call.Is("GET", origin)) {
 			call.Answer(200, "{}")
 		}

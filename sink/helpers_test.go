@@ -7,41 +7,35 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/sink"
 )
 
 // rig is a client that reaches an index of the real server through a proxy.
 type rig struct {
-	*testing.T
-	server *estest.Server
-	proxy  *faultproxy.Proxy
+	*servertest.Sandbox
 	client *sink.Client
-	index  string
 }
 
 func newRig(t *testing.T, config sink.Config) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{T: t, server: estest.Start(t)}
-	r.index = r.server.IndexName(t)
-	r.proxy = faultproxy.Start(t, r.server.URL(), nil)
+	r := &rig{Sandbox: servertest.NewSandbox(t)}
 	r.configure(config)
 	return r
 }
 
 func (r *rig) configure(config sink.Config) {
 	if config.Transport == nil {
-		config.Transport = r.proxy
+		config.Transport = r.Proxy
 	}
-	r.client = newClient(r.T, config)
+	r.client = newClient(r, config)
 }
 
 func newClient(t testing.TB, config sink.Config) *sink.Client {
@@ -55,7 +49,7 @@ func newClient(t testing.TB, config sink.Config) *sink.Client {
 }
 
 func (r *rig) doc(id, body string) sink.Item {
-	return sink.Item{Index: r.index, ID: id, Body: json.RawMessage(body)}
+	return sink.Item{Index: r.Index, ID: id, Body: json.RawMessage(body)}
 }
 
 func (r *rig) act(action sink.Action, id, body string) sink.Item {
@@ -68,47 +62,9 @@ func (r *rig) write(items ...sink.Item) []sink.Result {
 	return r.client.Write(r.Context(), items...)
 }
 
-// stored gives the source of every document by id.
-func (r *rig) stored() map[string]string {
-	r.Helper()
-	r.server.Do(r.T, "POST", "/"+r.index+"/_refresh", "")
-	var reply struct {
-		Hits struct {
-			Hits []struct {
-				ID     string          `json:"_id"`
-				Source json.RawMessage `json:"_source"`
-			}
-		}
-	}
-	require.NoError(r, json.Unmarshal(r.server.Do(r.T, "GET", "/"+r.index+"/_search?size=10000", ""), &reply))
-	sources := map[string]string{}
-	for _, hit := range reply.Hits.Hits {
-		sources[hit.ID] = string(hit.Source)
-	}
-	return sources
-}
-
-// onBulk hooks the bulk requests, which it counts from 1.
-func (r *rig) onBulk(hook func(nth int, call *faultproxy.Call)) {
-	var count atomic.Int32
-	r.proxy.SetHook(func(call *faultproxy.Call) {
-		if call.Is("POST", "_bulk") {
-			hook(int(count.Add(1)), call)
-		}
-	})
-}
-
-func (r *rig) onFirstBulk(hook func(*faultproxy.Call)) {
-	r.onBulk(func(nth int, call *faultproxy.Call) {
-		if nth == 1 {
-			hook(call)
-		}
-	})
-}
-
 // sentIDs lists the ids of each bulk request.
 func (r *rig) sentIDs() (requests []string) {
-	for _, request := range r.proxy.Requests() {
+	for _, request := range r.Proxy.Requests() {
 		if request.Is("POST", "_bulk") {
 			var ids []string
 			for _, item := range splitBulk(request.Body) {

@@ -19,10 +19,8 @@ const idFromSKU = `{"set":{"field":"_id","value":"{{sku}}"}}`
 // pipe makes the index, with a default pipeline of the processors.
 func (r *rig) pipe(processors string) {
 	r.Helper()
-	servertest.NeedModule(r.T, r.server, "ingest-common")
-	r.server.Do(r.T, "PUT", "/_ingest/pipeline/"+r.index, `{"processors":[`+processors+`]}`)
-	r.Cleanup(func() { r.server.Do(r.T, "DELETE", "/_ingest/pipeline/"+r.index, "") })
-	r.server.Do(r.T, "PUT", "/"+r.index, `{"settings":{"default_pipeline":"`+r.index+`"}}`)
+	servertest.MakePipeline(r, r.Server, r.Index, processors)
+	r.Do("PUT", "/"+r.Index, `{"settings":{"default_pipeline":"`+r.Index+`"}}`)
 }
 
 func TestPipelineGivesTwoDocumentsOneID(t *testing.T) {
@@ -38,7 +36,7 @@ func TestPipelineGivesTwoDocumentsOneID(t *testing.T) {
 				assert.True(t, result.BadItem)
 			}
 			assert.Equal(t, []string{"a", "a", "a"}, []string{results[0].ID, results[1].ID, results[2].ID})
-			assert.JSONEq(t, `{"n":1,"sku":"a"}`, r.stored()["a"])
+			assert.JSONEq(t, `{"n":1,"sku":"a"}`, r.Stored()["a"])
 		})
 	}
 }
@@ -48,16 +46,16 @@ func TestIndexWithoutAnIDReplacesWhatThePipelineNames(t *testing.T) {
 	r.pipe(idFromSKU)
 	results := r.write(r.doc("", `{"n":1,"sku":"a"}`), r.doc("", `{"sku":"b"}`), r.doc("", `{"n":2,"sku":"a"}`), r.doc("", `{"n":3,"sku":"a"}`))
 	assert.Equal(t, "created created updated updated", outcomes(results))
-	assert.JSONEq(t, `{"n":3,"sku":"a"}`, r.stored()["a"])
+	assert.JSONEq(t, `{"n":3,"sku":"a"}`, r.Stored()["a"])
 }
 
 func TestResendUnderAnIDMadeFromOursIsStoredOnce(t *testing.T) {
 	r := newRig(t, sink.Config{})
 	r.pipe(`{"set":{"field":"_id","value":"shop-{{_id}}"}}`)
-	r.onFirstBulk((*faultproxy.Call).Swallow)
+	r.OnFirstBulk((*faultproxy.Call).Swallow)
 	results := r.write(r.doc("", `{}`), r.act(sink.Create, "", `{}`))
 	assert.Equal(t, "updated created", outcomes(results))
-	assert.Equal(t, map[string]string{results[0].ID: `{}`, results[1].ID: `{}`}, r.stored())
+	assert.Equal(t, map[string]string{results[0].ID: `{}`, results[1].ID: `{}`}, r.Stored())
 }
 
 func TestIgnoreExistingCoversOnlyTheItemsOwnID(t *testing.T) {
@@ -73,14 +71,14 @@ func TestIgnoreExistingCoversOnlyTheItemsOwnID(t *testing.T) {
 
 func TestResendIsRecognisedWhereThePipelinePutIt(t *testing.T) {
 	r := newRig(t, sink.Config{ReadBack: sink.ReadBackResent})
-	r.pipe(idFromSKU + `,{"set":{"field":"_index","value":"` + r.index + `-{{sku}}"}}`)
-	r.onFirstBulk((*faultproxy.Call).Swallow)
+	r.pipe(idFromSKU + `,{"set":{"field":"_index","value":"` + r.Index + `-{{sku}}"}}`)
+	r.OnFirstBulk((*faultproxy.Call).Swallow)
 	results := r.write(r.act(sink.Create, "", `{"n":1,"sku":"a"}`), r.act(sink.Create, "own", `{"sku":"b"}`), r.act(sink.Create, "", `{"n":2,"sku":"a"}`))
 	assert.Equal(t, "created created failed", outcomes(results))
 	for i, sku := range []string{"a", "b", "a"} {
-		assert.Equal(t, []string{r.index + "-" + sku, sku}, []string{results[i].Index, results[i].ID})
+		assert.Equal(t, []string{r.Index + "-" + sku, sku}, []string{results[i].Index, results[i].ID})
 	}
-	assert.Empty(t, r.stored())
+	assert.Empty(t, r.Stored())
 }
 
 func TestConflictsKeepTheirPlacesWhenAPipelineTradesIDs(t *testing.T) {
@@ -97,7 +95,7 @@ func TestWriteThatWasPutOffIsNotSupersededByOneThatLandedElsewhere(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, sink.Config{})
 			r.pipe(idFromSKU)
-			r.onFirstBulk(func(call *faultproxy.Call) { putOff(call, func(position int) bool { return position == 0 }) })
+			r.OnFirstBulk(func(call *faultproxy.Call) { putOff(call, func(position int) bool { return position == 0 }) })
 			var items []sink.Item
 			want := map[string]string{}
 			for n, sku := range skus {
@@ -105,7 +103,7 @@ func TestWriteThatWasPutOffIsNotSupersededByOneThatLandedElsewhere(t *testing.T)
 				items = append(items, r.doc("same", want[sku]))
 			}
 			assert.NotContains(t, outcomes(r.write(items...)), "failed")
-			stored := r.stored()
+			stored := r.Stored()
 			require.Len(t, stored, len(want))
 			for id := range want {
 				assert.JSONEq(t, want[id], stored[id])

@@ -68,6 +68,6 @@ func TestConflictsWithLargeDocumentsAreReadBackAFewAtATime(t *testing.T) {
 		small = append(small, r.act(sink.Create, strconv.Itoa(n), `{"n":`+strconv.Itoa(n%2)+`}`))
 	}
 	r.write(large...)
-	r.proxy.SetHook(func(call *faultproxy.Call) { assert.Less(t, len(call.Forward().Body), 200_000) })
+	r.Proxy.SetHook(func(call *faultproxy.Call) { assert.Less(t, len(call.Forward().Body), 200_000) })
 	assert.Equal(t, strings.Repeat("failed already_applied ", 50), outcomes(r.write(small...))+" ")
 }

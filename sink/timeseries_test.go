@@ -14,7 +14,7 @@ import (
 
 func newTimeSeriesRig(t *testing.T) *rig {
 	r := newRig(t, sink.Config{})
-	servertest.MakeTimeSeries(t, r.server, r.index)
+	servertest.MakeTimeSeries(t, r.Server, r.Index)
 	return r
 }
 
@@ -29,7 +29,7 @@ func TestTimeSeriesIndexChoosesTheIDs(t *testing.T) {
 	assert.Equal(t, "created created failed failed updated", outcomes(results))
 	require.ErrorContains(t, results[2].Err, "_id must be unset")
 	require.ErrorIs(t, results[3].Err, eserr.ErrConflict)
-	assert.Equal(t, map[string]string{results[0].ID: sample("a", "2"), results[1].ID: sample("b", "1")}, r.stored())
+	assert.Equal(t, map[string]string{results[0].ID: sample("a", "2"), results[1].ID: sample("b", "1")}, r.Stored())
 }
 
 func TestResendToATimeSeriesIndexIsStoredOnce(t *testing.T) {
@@ -39,14 +39,14 @@ func TestResendToATimeSeriesIndexIsStoredOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newTimeSeriesRig(t)
-			r.onBulk(func(nth int, call *faultproxy.Call) {
+			r.OnBulk(func(nth int, call *faultproxy.Call) {
 				if nth == 2 {
 					fault(call)
 				}
 			})
 			results := r.write(r.act(sink.Create, "", sample("a", "1")), r.act(sink.Create, "", sample("b", "1")))
 			assert.Equal(t, "created created", outcomes(results))
-			assert.Equal(t, map[string]string{results[0].ID: sample("a", "1"), results[1].ID: sample("b", "1")}, r.stored())
+			assert.Equal(t, map[string]string{results[0].ID: sample("a", "1"), results[1].ID: sample("b", "1")}, r.Stored())
 		})
 	}
 }
@@ -58,6 +58,6 @@ func TestProvisionalIDIsStoredOnceAcrossCalls(t *testing.T) {
 	removal := r.act(sink.Delete, item.ID, "")
 	removal.ProvisionalID = true
 	assert.Equal(t, "created created failed", outcomes(r.write(item))+" "+outcomes(r.write(item, removal)))
-	assert.Equal(t, map[string]string{item.ID: `{}`}, r.stored())
-	assert.Len(t, r.proxy.Requests(), 2, "it needs no right to read")
+	assert.Equal(t, map[string]string{item.ID: `{}`}, r.Stored())
+	assert.Len(t, r.Proxy.Requests(), 2, "it needs no right to read")
 }

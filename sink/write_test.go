@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/sink"
@@ -27,11 +26,11 @@ func TestEveryActionHasItsOutcome(t *testing.T) {
 		r.act(sink.Delete, "b", ""), r.act(sink.Delete, "c", ""), r.act(sink.Update, "c", `{"doc":{}}`),
 	)
 	assert.Equal(t, "created updated updated noop failed created deleted not_found failed", outcomes(results))
-	assert.Equal(t, map[string]string{"a": `{"n":2,"m":3}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"n":2,"m":3}`}, r.Stored())
 
 	conflict := results[4]
 	require.ErrorIs(t, conflict.Err, eserr.ErrConflict)
-	require.ErrorContains(t, conflict.Err, fmt.Sprintf(`create "a" in %q`, r.index))
+	require.ErrorContains(t, conflict.Err, fmt.Sprintf(`create "a" in %q`, r.Index))
 	assert.True(t, conflict.BadItem)
 	assert.False(t, conflict.MaybeApplied)
 	assert.Equal(t, []int64{1, 1, 2}, []int64{results[1].SeqNo, results[1].PrimaryTerm, results[1].Version})
@@ -55,36 +54,34 @@ func TestConditionsAndVersions(t *testing.T) {
 		versioned(sink.External, 5, `{"n":1}`), versioned(sink.External, 5, `{"n":2}`),
 		versioned(sink.ExternalGTE, 5, `{"n":3}`), versioned(sink.ExternalGTE, 4, `{"n":4}`))
 	assert.Equal(t, "updated failed created failed updated failed", outcomes(results))
-	assert.Equal(t, map[string]string{"a": `{"n":2}`, "v": `{"n":3}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"n":2}`, "v": `{"n":3}`}, r.Stored())
 }
 
 func TestAliasRoutingAndOddIDs(t *testing.T) {
 	r := newRig(t, sink.Config{Refresh: true})
-	r.server.Do(t, "PUT", "/"+r.index, `{"aliases":{"`+r.index+`-alias":{}},"mappings":{"_routing":{"required":true}}}`)
+	r.Do("PUT", "/"+r.Index, `{"aliases":{"`+r.Index+`-alias":{}},"mappings":{"_routing":{"required":true}}}`)
 	const odd = "a#b/\"c\"\\\n\x01€"
-	routed := sink.Item{Index: r.index + "-alias", ID: odd, Routing: `r"1`, RequireAlias: true, Body: json.RawMessage(`{"n":9007199254740993.10}`)}
+	routed := sink.Item{Index: r.Index + "-alias", ID: odd, Routing: `r"1`, RequireAlias: true, Body: json.RawMessage(`{"n":9007199254740993.10}`)}
 	notAlias := routed
-	notAlias.Index, notAlias.ID = r.index, "other"
+	notAlias.Index, notAlias.ID = r.Index, "other"
 
 	results := r.write(routed, r.doc("unrouted", `{}`), notAlias)
 	assert.Equal(t, "created failed failed", outcomes(results))
-	assert.Equal(t, r.index, results[0].Index)
+	assert.Equal(t, r.Index, results[0].Index)
 	require.ErrorContains(t, results[1].Err, "routing_missing_exception")
 	require.ErrorIs(t, results[2].Err, eserr.ErrIndexNotFound)
-	assert.Contains(t, string(r.server.Do(t, "GET", "/"+r.index+"/_search", "")), `"_routing":"r\"1"`, "Refresh makes it searchable")
-	assert.Equal(t, map[string]string{odd: `{"n":9007199254740993.10}`}, r.stored())
+	assert.Contains(t, string(r.Do("GET", "/"+r.Index+"/_search", "")), `"_routing":"r\"1"`, "Refresh makes it searchable")
+	assert.Equal(t, map[string]string{odd: `{"n":9007199254740993.10}`}, r.Stored())
 }
 
 func TestPipelines(t *testing.T) {
-	servertest.NeedModule(t, estest.Start(t), "ingest-common")
 	r := newRig(t, sink.Config{})
-	r.server.Do(t, "PUT", "/_ingest/pipeline/"+r.index,
-		`{"processors":[{"drop":{"if":"ctx.n == 2"}},{"fail":{"if":"ctx.n == 3","message":"three"}},{"set":{"field":"n","value":0}}]}`)
-	t.Cleanup(func() { r.server.Do(t, "DELETE", "/_ingest/pipeline/"+r.index, "") })
+	servertest.MakePipeline(t, r.Server, r.Index,
+		`{"drop":{"if":"ctx.n == 2"}},{"fail":{"if":"ctx.n == 3","message":"three"}},{"set":{"field":"n","value":0}}`)
 	var items []sink.Item
 	for _, n := range []string{"1", "2", "3", "4"} {
 		item := r.doc(n, `{"n":`+n+`}`)
-		item.Pipeline = r.index
+		item.Pipeline = r.Index
 		items = append(items, item)
 	}
 	items[3].Pipeline += "-missing"
@@ -96,7 +93,7 @@ func TestPipelines(t *testing.T) {
 	assert.Equal(t, []bool{true, true, false}, []bool{results[1].BadItem, results[2].BadItem, results[3].BadItem})
 	assert.False(t, results[2].MaybeApplied)
 	assert.Len(t, r.sentIDs(), 1, "a pipeline's 500 is final")
-	assert.Equal(t, map[string]string{"1": `{"n":0}`}, r.stored())
+	assert.Equal(t, map[string]string{"1": `{"n":0}`}, r.Stored())
 }
 
 func TestShuffledAnswersReachTheirOwnItems(t *testing.T) {
@@ -132,7 +129,7 @@ func TestMappingErrorFailsAlone(t *testing.T) {
 	assert.Equal(t, "created failed", outcomes(results))
 	require.ErrorContains(t, results[1].Err, "failed to parse field [n]")
 	assert.True(t, results[1].BadItem)
-	assert.Equal(t, map[string]string{"1": `{"n":1}`}, r.stored())
+	assert.Equal(t, map[string]string{"1": `{"n":1}`}, r.Stored())
 }
 
 func TestInvalidItemsFailAloneUnsent(t *testing.T) {
@@ -180,7 +177,7 @@ func TestInvalidItemsFailAloneUnsent(t *testing.T) {
 		assert.True(t, results[i+1].BadItem, c.reason)
 	}
 	assert.Equal(t, []string{longest}, r.sentIDs())
-	assert.Len(t, r.stored(), 1)
+	assert.Len(t, r.Stored(), 1)
 }
 
 func TestItemThatFailsTheWholeRequestFailsAlone(t *testing.T) {
@@ -194,17 +191,12 @@ func TestItemThatFailsTheWholeRequestFailsAlone(t *testing.T) {
 func TestIndentedDocument(t *testing.T) {
 	r := newRig(t, sink.Config{})
 	assert.Equal(t, "created created", outcomes(r.write(r.doc("1", "{\r\n  \"s\": \"a <b>\",\n  \"n\": 1.10\n}\n"), r.doc("2", `{ "n": 2 }`))))
-	assert.Equal(t, map[string]string{"1": `{"s":"a <b>","n":1.10}`, "2": `{ "n": 2 }`}, r.stored())
+	assert.Equal(t, map[string]string{"1": `{"s":"a <b>","n":1.10}`, "2": `{ "n": 2 }`}, r.Stored())
 }
 
 func TestSameEventTwiceIntoADataStream(t *testing.T) {
-	servertest.NeedModule(t, estest.Start(t), "data-streams")
 	r := newRig(t, sink.Config{})
-	r.server.Do(t, "PUT", "/_index_template/"+r.index, `{"index_patterns":["`+r.index+`"],"data_stream":{}}`)
-	t.Cleanup(func() {
-		r.server.Do(t, "DELETE", "/_data_stream/"+r.index, "")
-		r.server.Do(t, "DELETE", "/_index_template/"+r.index, "")
-	})
+	servertest.DeclareStream(t, r.Server, r.Index)
 	const body = `{"@timestamp":"2026-01-01T00:00:00Z"}`
 	event := r.act(sink.Create, "e", body)
 	tolerant := event
@@ -212,15 +204,15 @@ func TestSameEventTwiceIntoADataStream(t *testing.T) {
 
 	results := r.write(event, event, tolerant, r.doc("", body))
 	assert.Equal(t, "created already_applied noop created", outcomes(results))
-	assert.Equal(t, map[string]string{"e": body, results[3].ID: body}, r.stored())
+	assert.Equal(t, map[string]string{"e": body, results[3].ID: body}, r.Stored())
 }
 
 func TestFaultsOfAWholeIndexAreNotTheItems(t *testing.T) {
 	r := newRig(t, sink.Config{})
 	for suffix, settings := range map[string]string{"": `{"blocks.write":true}`, "-closed": `{}`} {
-		r.server.Do(t, "PUT", "/"+r.index+suffix, `{"settings":`+settings+`}`)
+		r.Do("PUT", "/"+r.Index+suffix, `{"settings":`+settings+`}`)
 	}
-	r.server.Do(t, "POST", "/"+r.index+"-closed/_close", "")
+	r.Do("POST", "/"+r.Index+"-closed/_close", "")
 	for suffix, want := range map[string]error{"": eserr.ErrForbidden, "-closed": eserr.ErrIndexClosed} {
 		item := r.doc("a", `{}`)
 		item.Index += suffix
@@ -239,7 +231,7 @@ func TestLargeWriteKeepsOrderAndLimits(t *testing.T) {
 		item.Tag, want[item.ID] = int64(n), string(item.Body)
 		items = append(items, item)
 	}
-	r.onBulk(func(_ int, call *faultproxy.Call) {
+	r.OnBulk(func(_ int, call *faultproxy.Call) {
 		assert.LessOrEqual(t, len(call.Body), 8000)
 		assert.LessOrEqual(t, len(splitBulk(call.Body)), 40)
 	})
@@ -248,7 +240,7 @@ func TestLargeWriteKeepsOrderAndLimits(t *testing.T) {
 		require.Equal(t, int64(n), result.Tag)
 		require.Equal(t, int64(n/50+1), result.Version)
 	}
-	assert.Equal(t, want, r.stored())
+	assert.Equal(t, want, r.Stored())
 }
 
 func TestNonsenseSettingsAreRefused(t *testing.T) {
@@ -273,28 +265,28 @@ func TestNonsenseSettingsAreRefused(t *testing.T) {
 
 func TestEnsureIndex(t *testing.T) {
 	r := newRig(t, sink.Config{})
-	body := json.RawMessage(`{"mappings":{"properties":{"at":{"type":"geo_point"}}},"aliases":{"` + r.index + `-alias":{}}}`)
+	body := json.RawMessage(`{"mappings":{"properties":{"at":{"type":"geo_point"}}},"aliases":{"` + r.Index + `-alias":{}}}`)
 	ensure := func(name string, body json.RawMessage) bool {
 		created, err := r.client.EnsureIndex(t.Context(), name, body)
 		require.NoError(t, err)
 		return created
 	}
-	assert.True(t, ensure(r.index, body))
-	assert.Contains(t, string(r.server.Do(t, "GET", "/"+r.index+"/_mapping", "")), "geo_point")
-	assert.False(t, ensure(r.index, nil))
-	assert.False(t, ensure(r.index+"-alias", nil))
+	assert.True(t, ensure(r.Index, body))
+	assert.Contains(t, string(r.Do("GET", "/"+r.Index+"/_mapping", "")), "geo_point")
+	assert.False(t, ensure(r.Index, nil))
+	assert.False(t, ensure(r.Index+"-alias", nil))
 
-	for name, body := range map[string]string{"": "", "_all": "", r.index + "*": "", r.index + "-UP": "", r.index + "-a": "{", r.index + "-b": `{"setings":{}}`} {
+	for name, body := range map[string]string{"": "", "_all": "", r.Index + "*": "", r.Index + "-UP": "", r.Index + "-a": "{", r.Index + "-b": `{"setings":{}}`} {
 		_, err := r.client.EnsureIndex(t.Context(), name, json.RawMessage(body))
 		require.ErrorIs(t, err, eserr.ErrInvalid, name)
 	}
 
-	r.proxy.SetHook(func(call *faultproxy.Call) {
+	r.Proxy.SetHook(func(call *faultproxy.Call) {
 		if call.Method == http.MethodPut {
 			call.Forward()
 			call.Forward()
 		}
 	})
-	assert.False(t, ensure(r.index+"-50%", nil), "a repeat on the way is no error")
-	r.server.Do(t, "GET", "/"+r.index+"-50%25", "")
+	assert.False(t, ensure(r.Index+"-50%", nil), "a repeat on the way is no error")
+	r.Do("GET", "/"+r.Index+"-50%25", "")
 }

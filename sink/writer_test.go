@@ -28,7 +28,7 @@ func newWriter(t *testing.T, client *sink.Client, results *collector) *sink.Writ
 
 func TestCountsAddUpWhenAnAddTriggersAFailingFlush(t *testing.T) {
 	r := newRig(t, sink.Config{BatchItems: 2, Workers: 1, Retries: -1})
-	r.onFirstBulk(func(call *faultproxy.Call) { call.Answer(500, "") })
+	r.OnFirstBulk(func(call *faultproxy.Call) { call.Answer(500, "") })
 	var results collector
 	writer := newWriter(t, r.client, &results)
 	for _, body := range []string{`{}`, `{}`, `{}`, `broken`, `{}`} {
@@ -41,7 +41,7 @@ func TestCountsAddUpWhenAnAddTriggersAFailingFlush(t *testing.T) {
 	assert.Equal(t, "failed failed created failed created", outcomes(results.all()))
 	stats := writer.Stats()
 	assert.Equal(t, []int64{5, 2, 3, 0, 3}, []int64{stats.Accepted, stats.Succeeded, stats.Failed, stats.Pending, stats.Requests})
-	assert.Len(t, r.stored(), 2)
+	assert.Len(t, r.Stored(), 2)
 }
 
 func TestCallerMayReuseItsBytes(t *testing.T) {
@@ -51,24 +51,24 @@ func TestCallerMayReuseItsBytes(t *testing.T) {
 	require.NoError(t, writer.Add(t.Context(), item))
 	copy(item.Body, `{"n":2}`)
 	require.NoError(t, writer.Close(t.Context()))
-	assert.Equal(t, map[string]string{"a": `{"n":1}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"n":1}`}, r.Stored())
 }
 
 func TestDelayedRequestIsNotOvertaken(t *testing.T) {
 	r := newRig(t, sink.Config{BatchItems: 1, Workers: 2})
-	r.server.Do(t, "PUT", "/"+r.index, "")
-	r.onFirstBulk(func(call *faultproxy.Call) { call.Delay(300 * time.Millisecond) })
+	r.Do("PUT", "/"+r.Index, "")
+	r.OnFirstBulk(func(call *faultproxy.Call) { call.Delay(300 * time.Millisecond) })
 	writer := newWriter(t, r.client, new(collector))
 	require.NoError(t, writer.Add(t.Context(), r.doc("a", `{"v":1}`)))
 	require.NoError(t, writer.Add(t.Context(), r.doc("a", `{"v":2}`)))
 	require.NoError(t, writer.Close(t.Context()))
-	assert.Equal(t, map[string]string{"a": `{"v":2}`}, r.stored())
+	assert.Equal(t, map[string]string{"a": `{"v":2}`}, r.Stored())
 }
 
 func TestCloseTwiceWhileAddingWithTheServerDown(t *testing.T) {
 	r := newRig(t, sink.Config{BatchItems: 3, Workers: 2, RetryDelay: time.Hour})
 	down := make(chan struct{})
-	r.onBulk(func(nth int, call *faultproxy.Call) {
+	r.OnBulk(func(nth int, call *faultproxy.Call) {
 		if call.Reset(); nth == 1 {
 			close(down)
 		}
@@ -192,7 +192,7 @@ func TestFireAndForgetNeverBlocks(t *testing.T) {
 
 func TestFireAndForgetNeverRetries(t *testing.T) {
 	r := newRig(t, sink.Config{Workers: 1, BatchItems: 2})
-	r.onBulk(func(nth int, call *faultproxy.Call) {
+	r.OnBulk(func(nth int, call *faultproxy.Call) {
 		switch nth {
 		case 1:
 			call.Reset()
@@ -216,7 +216,7 @@ func TestFireAndForgetNeverRetries(t *testing.T) {
 	assert.Equal(t, []string{"a b", "c d"}, r.sentIDs())
 	assert.Equal(t, sink.FireAndForgetStats{Offered: 4, Stored: 1, Failed: 3}, feed.Stats())
 	assert.Equal(t, int32(3), failures.Load())
-	assert.Equal(t, map[string]string{"d": `{}`}, r.stored())
+	assert.Equal(t, map[string]string{"d": `{}`}, r.Stored())
 }
 
 func TestWriteOfTwoFullBatchesTakesOneRoundTrip(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/sink"
@@ -152,10 +150,11 @@ func TestEndOfTheContextStopsTheBuffer(t *testing.T) {
 }
 
 func TestLostRepliesAndBadItemsOnTheServer(t *testing.T) {
-	servertest.NeedModule(t, estest.Start(t), "lang-painless")
-	server := estest.Start(t)
-	index, proxy := server.IndexName(t), faultproxy.Start(t, server.URL(), (*faultproxy.Call).Swallow)
-	server.Do(t, "PUT", "/"+index+"/_doc/counter", `{"n":0}`)
+	box := servertest.NewSandbox(t)
+	servertest.NeedModule(t, box.Server, "lang-painless")
+	index, proxy := box.Index, box.Proxy
+	proxy.SetHook((*faultproxy.Call).Swallow)
+	box.Put(index+"/counter", `{"n":0}`)
 	r := start(t.Context(), t, sink.Config{Transport: proxy, Refresh: true}, buffer.Settings{FlushTimeout: time.Hour, WorkerPeriod: time.Hour})
 
 	script, patch := doc(index, "counter", `{"script":"ctx._source.n++"}`), doc(index, "a", `{"doc":{"m":3}}`)
@@ -173,15 +172,11 @@ func TestLostRepliesAndBadItemsOnTheServer(t *testing.T) {
 
 	assert.Equal(t, buffer.Stats{Added: 7, Stored: 4, Rejected: 3}, r.Stats())
 	require.ErrorContains(t, r.drop("bad"), "failed to parse")
-	var reply struct {
-		Hits struct {
-			Hits []struct {
-				Source json.RawMessage `json:"_source"`
-			}
-		}
+	var sources []string
+	for _, hit := range servertest.Search(t, box.Server, index+"/_search?sort=n", "") {
+		sources = append(sources, string(hit.Source))
 	}
-	require.NoError(t, json.Unmarshal(server.Do(t, "GET", "/"+index+"/_search?sort=n", ""), &reply))
-	assert.Equal(t, `[{{"n":1}} {{"n":2,"m":3}} {{"n":7}}]`, fmt.Sprintf("%s", reply.Hits.Hits))
+	assert.Equal(t, []string{`{"n":1}`, `{"n":2,"m":3}`, `{"n":7}`}, sources)
 }
 
 func TestParseSettings(t *testing.T) {

@@ -16,9 +16,7 @@ func TestServerMayChooseTheID(t *testing.T) {
 	for name, makeIndex := range map[string]func(testing.TB, servertest.Server, string){
 		"time series": servertest.MakeTimeSeries,
 		"pipeline": func(t testing.TB, server servertest.Server, index string) {
-			servertest.NeedModule(t, server, "ingest-common")
-			server.Do(t, "PUT", "/_ingest/pipeline/"+index, `{"processors":[{"set":{"field":"_id","value":"{{host}}"}}]}`)
-			t.Cleanup(func() { server.Do(t, "DELETE", "/_ingest/pipeline/"+index, "") })
+			servertest.MakePipeline(t, server, index, `{"set":{"field":"_id","value":"{{host}}"}}`)
 			server.Do(t, "PUT", "/"+index, `{"settings":{"default_pipeline":"`+index+`"}}`)
 		},
 	} {

@@ -63,7 +63,7 @@ func TestSweepHoldsAFewMegabytesOfLargeEntries(t *testing.T) {
 				r.commitLarge(1)
 				store := &weighedStore{Store: r.config.Store, held: map[string]int{}}
 				r.config.Store = store
-				job, _ := r.sweeper(newLog(r.T, r.config))
+				job, _ := r.sweeper(newLog(r, r.config))
 				require.NoError(r, job.Sweep(r.Context()))
 				assert.Less(r, store.most, 6<<20)
 				assert.Len(r, r.history(), want)
@@ -80,7 +80,7 @@ func TestLatestComparesAFewMegabytesAtATime(t *testing.T) {
 			r.Skip("the database plays no part")
 		}
 		r.commitLarge(1)
-		r.proxy.SetHook(func(call *faultproxy.Call) {
+		r.Proxy.SetHook(func(call *faultproxy.Call) {
 			call.Forward()
 			assert.Less(r, len(call.Forward().Body), 6<<20)
 		})

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/pgtest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/commitlog"
 )
@@ -64,24 +64,22 @@ func onBoth(t *testing.T, test func(*testing.T, database)) {
 
 // rig is a log in a real database, which feeds an index of the real server through a proxy.
 type rig struct {
-	*testing.T
+	*servertest.Sandbox
 	database database
 	db       *sql.DB
 	config   commitlog.LogConfig
 	log      *commitlog.Log
 	job      *commitlog.Job
-	server   *estest.Server
-	proxy    *faultproxy.Proxy
 }
 
 func onRigs(t *testing.T, mode commitlog.Mode, test func(*rig)) {
 	onBoth(t, func(t *testing.T, d database) {
-		r := &rig{T: t, database: d, server: estest.Start(t)}
-		r.config = commitlog.LogConfig{Name: "devices", Index: r.server.IndexName(t), Mode: mode}
+		r := &rig{Sandbox: servertest.NewSandbox(t), database: d}
+		r.config = commitlog.LogConfig{Name: "devices", Index: r.Index, Mode: mode}
 		r.config.Store, r.db = d.open(t)
-		r.server.Do(t, "PUT", "/"+r.config.Index, `{"settings":{"gc_deletes":0},"mappings":{"properties":{"v":{"type":"long"}}}}`)
+		r.Do("PUT", "/"+r.Index, `{"settings":{"gc_deletes":0},"mappings":{"properties":{"v":{"type":"long"}}}}`)
 		r.log = newLog(t, r.config)
-		r.job, r.proxy = r.sweeper(r.log)
+		r.job = jobIn(r.Sandbox, r.log)
 		test(r)
 	})
 }
@@ -101,19 +99,23 @@ func newJob(t testing.TB, config commitlog.JobConfig) *commitlog.Job {
 	return job
 }
 
+func jobIn(box *servertest.Sandbox, log *commitlog.Log) *commitlog.Job {
+	return newJob(box, commitlog.JobConfig{
+		Logs: []*commitlog.Log{log}, Interval: time.Hour, Sink: sink.Config{Transport: box.Proxy, Retries: 1, RetryDelay: time.Millisecond},
+	})
+}
+
 // sweeper is a job with a proxy of its own, as another process would have.
 func (r *rig) sweeper(log *commitlog.Log) (*commitlog.Job, *faultproxy.Proxy) {
-	proxy := faultproxy.Start(r.T, r.server.URL(), nil)
-	return newJob(r.T, commitlog.JobConfig{
-		Logs: []*commitlog.Log{log}, Interval: time.Hour, Sink: sink.Config{Transport: proxy, Retries: 1, RetryDelay: time.Millisecond},
-	}), proxy
+	box := r.For(r.TB)
+	return jobIn(box, log), box.Proxy
 }
 
 // pausedSweep starts a sweep by another process, and holds its first request to the path. Resume
 // lets that through and waits for the sweep. Kill ends the process first, so that only the request
 // arrives.
 func (r *rig) pausedSweep(path string) (resume, kill func()) {
-	job, proxy := r.sweeper(newLog(r.T, r.config))
+	job, proxy := r.sweeper(newLog(r, r.config))
 	held, release, arrived := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	var seen atomic.Bool
 	proxy.SetHook(func(call *faultproxy.Call) {
@@ -158,7 +160,7 @@ func commit(t testing.TB, db *sql.DB, log *commitlog.Log, entries ...commitlog.E
 	require.NoError(t, log.Commit(t.Context(), tx, entries...))
 }
 
-func (r *rig) commit(entries ...commitlog.Entry) { commit(r.T, r.db, r.log, entries...) }
+func (r *rig) commit(entries ...commitlog.Entry) { commit(r, r.db, r.log, entries...) }
 
 // deliver commits the entries and sweeps.
 func (r *rig) deliver(entries ...commitlog.Entry) {
@@ -186,32 +188,14 @@ func (r *rig) parked() (records []commitlog.Record) {
 	return records
 }
 
-func (r *rig) stored() map[string]string {
-	documents, _ := search(r.T, r.server, r.config.Index)
-	return documents
-}
+func (r *rig) history() []string { return historyOf(r.Sandbox, r.Index) }
 
-// history lists the documents in the order in which the server took them.
-func (r *rig) history() []string {
-	_, inOrder := search(r.T, r.server, r.config.Index)
-	return inOrder
-}
-
-func search(t *testing.T, server *estest.Server, index string) (byID map[string]string, inOrder []string) {
-	t.Helper()
-	server.Do(t, "POST", "/"+index+"/_refresh", "")
-	var reply struct {
-		Hits struct {
-			Hits []struct {
-				ID     string          `json:"_id"`
-				Source json.RawMessage `json:"_source"`
-			}
-		}
+// historyOf lists the documents in the order in which the server took them.
+func historyOf(box *servertest.Sandbox, index string) (sources []string) {
+	box.Helper()
+	box.Do("POST", index+"/_refresh", "")
+	for _, hit := range servertest.Search(box, box.Server, index+"/_search?size=10000&sort=_seq_no", "") {
+		sources = append(sources, string(hit.Source))
 	}
-	require.NoError(t, json.Unmarshal(server.Do(t, "GET", "/"+index+"/_search?size=10000&sort=_seq_no", ""), &reply))
-	byID = map[string]string{}
-	for _, hit := range reply.Hits.Hits {
-		byID[hit.ID], inOrder = string(hit.Source), append(inOrder, string(hit.Source))
-	}
-	return byID, inOrder
+	return sources
 }

@@ -42,17 +42,17 @@ func TestRowsWaitOutAnOutage(t *testing.T) {
 					func(call *faultproxy.Call) { call.Answer(401, "") },
 					func(call *faultproxy.Call) { call.Forward(); call.Answer(504, "") },
 				} {
-					r.proxy.SetHook(fault)
+					r.Proxy.SetHook(fault)
 					require.ErrorContains(r, r.job.Sweep(r.Context()), `commit log "devices"`)
 				}
-				r.proxy.SetHook(nil)
-				r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_settings", `{"blocks.write":true}`)
+				r.Proxy.SetHook(nil)
+				r.Do("PUT", "/"+r.Index+"/_settings", `{"blocks.write":true}`)
 				require.ErrorIs(r, r.job.Sweep(r.Context()), eserr.ErrForbidden)
 				backlog, err := r.log.Backlog(r.Context())
 				require.NoError(r, err)
 				assert.Equal(r, []int64{2, 0}, []int64{backlog.Waiting, backlog.Parked})
 
-				r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_settings", `{"blocks.write":false}`)
+				r.Do("PUT", "/"+r.Index+"/_settings", `{"blocks.write":false}`)
 				r.deliver()
 				assert.Equal(r, []string{`{"v":1}`, `{"v":2}`}, r.history())
 				assert.Zero(r, r.rows())
@@ -111,7 +111,7 @@ func TestRecreatedTable(t *testing.T) {
 				recreate := func() {
 					r.exec("DROP TABLE esthread_commit_log")
 					require.ErrorContains(r, r.job.Sweep(r.Context()), "esthread_commit_log")
-					r.database.open(r.T)
+					r.database.open(r)
 				}
 				r.deliver(put("a", `{"v":1}`), put("a", `{"v":2}`))
 				recreate()
@@ -130,7 +130,7 @@ func TestRecreatedTable(t *testing.T) {
 
 func TestParkedEntries(t *testing.T) {
 	onRigs(t, commitlog.History, func(r *rig) {
-		r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_mapping", `{"dynamic":"strict"}`)
+		r.Do("PUT", "/"+r.Index+"/_mapping", `{"dynamic":"strict"}`)
 		r.deliver(put("a", `{"new":1}`), put("a", `{"v":2}`), put("b", `{"v":"x\u0000"}`), put("c", `{"v":3}`))
 		assert.Equal(r, []string{`{"v":2}`, `{"v":3}`}, r.history())
 		parked := r.parked()
@@ -138,11 +138,11 @@ func TestParkedEntries(t *testing.T) {
 		assert.Contains(r, parked[0].Reason, "strict_dynamic_mapping_exception")
 		assert.JSONEq(r, `{"new":1}`, string(parked[0].Body))
 
-		sent := len(r.proxy.Requests())
+		sent := len(r.Proxy.Requests())
 		r.deliver()
-		assert.Len(r, r.proxy.Requests(), sent, "parked entries are not sent again")
+		assert.Len(r, r.Proxy.Requests(), sent, "parked entries are not sent again")
 
-		r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_mapping", `{"dynamic":true}`)
+		r.Do("PUT", "/"+r.Index+"/_mapping", `{"dynamic":true}`)
 		require.NoError(r, r.log.Retry(r.Context(), parked...))
 		r.deliver()
 		assert.Equal(r, []string{`{"v":2}`, `{"v":3}`, `{"new":1}`}, r.history())

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter/connect"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/sink"
 	"github.com/esthread/esthread/sink/commitlog"
 )
@@ -136,11 +136,11 @@ func (h host) liveAndDie(t *testing.T, wait func(changes *bufio.Scanner)) {
 
 func TestHostKilledFiftyTimes(t *testing.T) {
 	onBoth(t, func(t *testing.T, d database) {
-		server := estest.Start(t)
-		proxy := faultproxy.Start(t, server.URL(), nil)
-		h := host{Database: d, URL: proxy.URL(), Index: server.IndexName(t)}
+		box := servertest.NewSandbox(t)
+		proxy := box.Proxy
+		h := host{Database: d, URL: proxy.URL(), Index: box.Index}
 		for _, suffix := range []string{"-history", "-latest"} {
-			server.Do(t, "PUT", "/"+h.Index+suffix, `{"settings":{"gc_deletes":0},"mappings":{"properties":{"v":{"type":"long"}}}}`)
+			box.Do("PUT", "/"+h.Index+suffix, `{"settings":{"gc_deletes":0},"mappings":{"properties":{"v":{"type":"long"}}}}`)
 		}
 		store, db := d.open(t)
 		_, err := db.ExecContext(t.Context(), "CREATE TABLE changes (serial BIGINT PRIMARY KEY, device TEXT, body TEXT, removal BOOLEAN)")
@@ -170,17 +170,15 @@ func TestHostKilledFiftyTimes(t *testing.T) {
 			})
 		}
 
-		h.URL = server.URL()
+		h.URL = box.Server.URL()
 		history, latest, job, err := h.wire(store)
 		require.NoError(t, err)
 		// The last commit or request of a dead host may still be on its way.
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			require.NoError(c, job.Sweep(t.Context()))
 			wantHistory, wantLatest := committed(t, db)
-			_, gotHistory := search(t, server, h.Index+"-history")
-			gotLatest, _ := search(t, server, h.Index+"-latest")
-			assert.ElementsMatch(c, wantHistory, gotHistory)
-			assert.Equal(c, wantLatest, gotLatest)
+			assert.ElementsMatch(c, wantHistory, historyOf(box, h.Index+"-history"))
+			assert.Equal(c, wantLatest, box.Documents(h.Index+"-latest"))
 			assert.Greater(c, len(wantHistory), 200)
 		}, 30*time.Second, 50*time.Millisecond)
 		for _, log := range []*commitlog.Log{history, latest} {

@@ -20,29 +20,29 @@ import (
 // forgetDeletes waits out the server's cached clock, by which a delete is remembered for up to
 // 200 ms even with gc_deletes at 0.
 func (r *rig) forgetDeletes() {
-	r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_doc/probe?version=9&version_type=external", `{}`)
-	r.server.Do(r.T, "DELETE", "/"+r.config.Index+"/_doc/probe", "")
+	r.Do("PUT", "/"+r.Index+"/_doc/probe?version=9&version_type=external", `{}`)
+	r.Do("DELETE", "/"+r.Index+"/_doc/probe", "")
 	require.Eventually(r, func() bool {
-		reply := r.server.Do(r.T, "POST", "/"+r.config.Index+"/_bulk", `{"delete":{"_id":"probe","version":1,"version_type":"external"}}`+"\n")
+		reply := r.Do("POST", "/"+r.Index+"/_bulk", `{"delete":{"_id":"probe","version":1,"version_type":"external"}}`+"\n")
 		return !strings.Contains(string(reply), "version_conflict")
 	}, time.Minute, 20*time.Millisecond)
 }
 
 func TestLatestKeepsOneDocumentForEachEntity(t *testing.T) {
 	onRigs(t, commitlog.Latest, func(r *rig) {
-		r.server.Do(r.T, "DELETE", "/"+r.config.Index, "")
+		r.Do("DELETE", "/"+r.Index, "")
 		r.deliver(del("never"))
 		entries := []commitlog.Entry{put("b", `{"v":1}`), put("c", `{"v":1}`)}
 		for v := range 1100 {
 			entries = append(entries, put("a", fmt.Sprintf(`{"v":%d}`, v)))
 		}
 		r.deliver(entries...)
-		r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_doc/c?version=1000000&version_type=external", `{"v":-1}`)
+		r.Do("PUT", "/"+r.Index+"/_doc/c?version=1000000&version_type=external", `{"v":-1}`)
 		r.deliver(del("b"), put("c", `{"v":2}`))
-		assert.Equal(r, map[string]string{"a": `{"v":1099}`, "c": `{"v":2}`}, r.stored())
+		assert.Equal(r, map[string]string{"a": `{"v":1099}`, "c": `{"v":2}`}, r.Stored())
 
 		r.deliver(put("b", `{"v":2}`))
-		assert.JSONEq(r, `{"v":2}`, r.stored()["b"], "the server still remembers the delete")
+		assert.JSONEq(r, `{"v":2}`, r.Stored()["b"], "the server still remembers the delete")
 		backlog, err := r.log.Backlog(r.Context())
 		require.NoError(r, err)
 		assert.Zero(r, backlog)
@@ -63,17 +63,17 @@ func TestLateWriteAfterADeleteStaysDeleted(t *testing.T) {
 			r.deliver(del("a"))
 			r.forgetDeletes()
 			kill()
-			assert.Empty(r, r.stored())
+			assert.Empty(r, r.Stored())
 		})
 	})
 	t.Run("of a new document, while the server remembers", func(t *testing.T) {
 		onRigs(t, commitlog.Latest, func(r *rig) {
-			r.server.Do(r.T, "PUT", "/"+r.config.Index+"/_settings", `{"gc_deletes":"1h"}`)
+			r.Do("PUT", "/"+r.Index+"/_settings", `{"gc_deletes":"1h"}`)
 			r.commit(put("a", `{"v":2}`))
 			_, kill := r.pausedSweep("_bulk")
 			r.deliver(del("a"))
 			kill()
-			assert.Empty(r, r.stored())
+			assert.Empty(r, r.Stored())
 		})
 	})
 	t.Run("of a new document, by a sweeper that wakes after the watch", func(t *testing.T) {
@@ -84,7 +84,7 @@ func TestLateWriteAfterADeleteStaysDeleted(t *testing.T) {
 			r.exec("DELETE FROM esthread_commit_log")
 			r.forgetDeletes()
 			resume()
-			assert.Empty(r, r.stored())
+			assert.Empty(r, r.Stored())
 		})
 	})
 	t.Run("of a new document, by a sweeper that died", func(t *testing.T) {
@@ -95,9 +95,9 @@ func TestLateWriteAfterADeleteStaysDeleted(t *testing.T) {
 			r.deliver()
 			r.forgetDeletes()
 			kill()
-			require.Len(r, r.stored(), 1, "nothing can stop this request")
+			require.Len(r, r.Stored(), 1, "nothing can stop this request")
 			r.deliver()
-			assert.Empty(r, r.stored())
+			assert.Empty(r, r.Stored())
 		})
 	})
 }
@@ -117,17 +117,17 @@ func TestPausedSweeperUndoesNoLaterEntry(t *testing.T) {
 			}
 			r.deliver()
 			resume()
-			assert.Equal(r, want, r.stored())
+			assert.Equal(r, want, r.Stored())
 		}
 	})
 }
 
 func TestLatestDrainsThoughEveryRequestIsRepeated(t *testing.T) {
 	onRigs(t, commitlog.Latest, func(r *rig) {
-		r.proxy.SetHook(func(call *faultproxy.Call) { call.Forward(); call.Forward() })
+		r.Proxy.SetHook(func(call *faultproxy.Call) { call.Forward(); call.Forward() })
 		r.deliver(put("a", `{"v":1}`), put("b", `{"v":1}`))
 		r.deliver(put("a", `{"v":2}`), del("b"))
-		assert.Equal(r, map[string]string{"a": `{"v":2}`}, r.stored())
+		assert.Equal(r, map[string]string{"a": `{"v":2}`}, r.Stored())
 		assert.Equal(r, 1, r.rows())
 	})
 }
@@ -140,7 +140,7 @@ func TestLaterEntryReplacesAParkedOne(t *testing.T) {
 		r.deliver(put("a", `{"v":2}`))
 		require.NoError(r, r.log.Retry(r.Context(), parked...))
 		assert.Zero(r, r.rows())
-		assert.Equal(r, map[string]string{"a": `{"v":2}`, "b": `{"v":1}`}, r.stored())
+		assert.Equal(r, map[string]string{"a": `{"v":2}`, "b": `{"v":1}`}, r.Stored())
 	})
 }
 
@@ -153,7 +153,7 @@ func TestSeveralSweepersUnderFaults(t *testing.T) {
 				var group sync.WaitGroup
 				var logs []*commitlog.Log
 				for seed := range uint64(3) {
-					log := newLog(r.T, r.config)
+					log := newLog(r, r.config)
 					job, proxy := r.sweeper(log)
 					proxy.SetHook(randomFaults(seed))
 					logs = append(logs, log)
@@ -180,7 +180,7 @@ func TestSeveralSweepersUnderFaults(t *testing.T) {
 				require.EventuallyWithT(r, func(c *assert.CollectT) {
 					require.NoError(c, r.job.Sweep(r.Context()))
 					if mode == commitlog.Latest {
-						assert.Equal(c, latest, r.stored())
+						assert.Equal(c, latest, r.Stored())
 					} else {
 						assert.ElementsMatch(c, history, r.history())
 					}

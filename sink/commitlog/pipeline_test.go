@@ -13,20 +13,17 @@ import (
 
 // pipe makes the index anew, with a default pipeline that sets a field of the documents with a "to".
 func (r *rig) pipe(field, value string) {
-	servertest.NeedModule(r.T, r.server, "ingest-common")
-	index := r.config.Index
-	r.server.Do(r.T, "PUT", "/_ingest/pipeline/"+index, `{"processors":[{"set":{"if":"ctx.to != null","field":"`+field+`","value":"`+value+`"}}]}`)
-	r.Cleanup(func() { r.server.Do(r.T, "DELETE", "/_ingest/pipeline/"+index, "") })
-	r.server.Do(r.T, "DELETE", "/"+index, "")
-	r.server.Do(r.T, "PUT", "/"+index, `{"settings":{"number_of_shards":2,"default_pipeline":"`+index+`"}}`)
+	servertest.MakePipeline(r, r.Server, r.Index, `{"set":{"if":"ctx.to != null","field":"`+field+`","value":"`+value+`"}}`)
+	r.Do("DELETE", "/"+r.Index, "")
+	r.Do("PUT", "/"+r.Index, `{"settings":{"number_of_shards":2,"default_pipeline":"`+r.Index+`"}}`)
 }
 
 func TestHistoryParksAnEntryWhoseIDAPipelineGaveToAnother(t *testing.T) {
 	onRigs(t, commitlog.History, func(r *rig) {
 		r.pipe("_id", "{{to}}")
-		r.proxy.SetHook(func(call *faultproxy.Call) { call.Forward(); call.Forward() })
+		r.Proxy.SetHook(func(call *faultproxy.Call) { call.Forward(); call.Forward() })
 		r.deliver(put("a", `{"to":"x","v":1}`), put("a", `{"to":"x","v":2}`))
-		assert.JSONEq(r, `{"to":"x","v":1}`, r.stored()["x"])
+		assert.JSONEq(r, `{"to":"x","v":1}`, r.Stored()["x"])
 		parked := r.parked()
 		require.Len(r, parked, 1)
 		assert.JSONEq(r, `{"to":"x","v":2}`, string(parked[0].Body))
@@ -40,7 +37,7 @@ func TestLatestParksAnEntryThatAPipelineMoves(t *testing.T) {
 				r.pipe(field, "{{to}}")
 				to := "b" // Another shard than that of "a".
 				if field == "_index" {
-					to = r.config.Index + "-moved"
+					to = r.Index + "-moved"
 				}
 				r.deliver(put("a", `{"to":"`+to+`"}`), put("stays", `{}`))
 				parked := r.parked()
@@ -59,6 +56,6 @@ func TestLatestParksAnUpdateThatAPipelineRenames(t *testing.T) {
 		r.deliver(put("a", `{}`))
 		r.deliver(put("a", `{"to":"b"}`))
 		assert.Len(r, r.parked(), 1)
-		assert.Equal(r, map[string]string{"a": `{}`}, r.stored())
+		assert.Equal(r, map[string]string{"a": `{}`}, r.Stored())
 	})
 }

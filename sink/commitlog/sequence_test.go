@@ -37,7 +37,7 @@ func TestEntriesLandAfterTheSequenceRestarts(t *testing.T) {
 				r.leaveRows()
 				r.restartSequence(at)
 				r.deliver(put("updated", `{"v":2}`), del("deleted"), put("parked", `{"v":2}`))
-				assert.Equal(r, map[string]string{"updated": `{"v":2}`, "parked": `{"v":2}`}, r.stored())
+				assert.Equal(r, map[string]string{"updated": `{"v":2}`, "parked": `{"v":2}`}, r.Stored())
 				assert.Equal(r, 1, r.rows(), "the delete is watched")
 			})
 		})
@@ -72,7 +72,7 @@ func TestLateEntryWithALowerNumberReplacesAParkedOne(t *testing.T) {
 		r.commit(put("parked", `{"v":2}`))
 		r.exec("UPDATE esthread_commit_log SET seq = 1 WHERE seq = 14") // As an earlier release would number it.
 		r.deliver()
-		assert.JSONEq(r, `{"v":2}`, r.stored()["parked"])
+		assert.JSONEq(r, `{"v":2}`, r.Stored()["parked"])
 	})
 }
 
@@ -102,7 +102,7 @@ func TestUserWhoMayNotSetTheSequenceIsToldHowTo(t *testing.T) {
 		r.exec(remedy)
 		require.NoError(r, appendAsRole(put("updated", `{"v":3}`)))
 		r.deliver()
-		assert.JSONEq(r, `{"v":3}`, r.stored()["updated"])
+		assert.JSONEq(r, `{"v":3}`, r.Stored()["updated"])
 	})
 }
 
@@ -124,6 +124,6 @@ func TestSerializableAppendsDoNotAbortEachOther(t *testing.T) {
 		r.restartSequence(1)
 		require.NoError(r, begin(put("updated", `{"v":2}`)).Commit())
 		r.deliver()
-		assert.JSONEq(r, `{"v":2}`, r.stored()["updated"])
+		assert.JSONEq(r, `{"v":2}`, r.Stored()["updated"])
 	})
 }

@@ -12,8 +12,8 @@ import (
 
 func TestHistoryFeedsATimeSeriesIndex(t *testing.T) {
 	onRigs(t, commitlog.History, func(r *rig) {
-		r.server.Do(r.T, "DELETE", "/"+r.config.Index, "")
-		servertest.MakeTimeSeries(r.T, r.server, r.config.Index)
+		r.Do("DELETE", "/"+r.Index, "")
+		servertest.MakeTimeSeries(r, r.Server, r.Index)
 		const first, clash = `{"@timestamp":"2026-01-01T00:00:00.000Z","host":"a","v":1}`, `{"@timestamp":"2026-01-01T00:00:00.000Z","host":"a","v":2}`
 		r.deliver(put("a", first), put("a", clash))
 		assert.Equal(r, []string{first}, r.history())

@@ -24,7 +24,7 @@ type cliResult struct {
 	stdout, stderr string
 }
 
-func (c cli) run(t *testing.T, args ...string) cliResult {
+func (c cli) run(t testing.TB, args ...string) cliResult {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	getenv := func(name string) string { return c.env[name] }
@@ -39,7 +39,7 @@ func (c cli) run(t *testing.T, args ...string) cliResult {
 }
 
 // ok runs a command line that must succeed, and returns its standard output.
-func (c cli) ok(t *testing.T, args ...string) string {
+func (c cli) ok(t testing.TB, args ...string) string {
 	t.Helper()
 	result := c.run(t, args...)
 	require.Equal(t, exitOK, result.status, "esthread %s\n%s%s", strings.Join(args, " "), result.stdout, result.stderr)
@@ -47,7 +47,7 @@ func (c cli) ok(t *testing.T, args ...string) string {
 }
 
 // tempFile writes a file that lasts as long as the test, and returns its path.
-func tempFile(t *testing.T, name, content string) string {
+func tempFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))

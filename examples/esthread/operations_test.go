@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/internal/testkit/sharedtest"
@@ -22,44 +21,37 @@ import (
 
 // syncRig is the command line of the channel "fleet", over one index and a new thread.
 type syncRig struct {
+	*servertest.Sandbox
 	cli
-	t      *testing.T
-	server *estest.Server
-	index  string
 }
 
 func newSyncRig(t *testing.T) syncRig {
 	t.Parallel()
-	server := estest.Start(t)
-	index := server.IndexName(t)
-	return syncRig{t: t, server: server, index: index, cli: cli{flags: []string{
-		"--url", server.URL(), "--thread", filepath.Join(t.TempDir(), "thread.db"), "--channel", "fleet", "--indices", index + ":ship",
-		"--control-index", index + "-control", "--relations-index", index + "-relations",
+	box := servertest.NewSandbox(t)
+	return syncRig{box, cli{flags: []string{
+		"--url", box.Server.URL(), "--thread", filepath.Join(t.TempDir(), "thread.db"), "--channel", "fleet", "--indices", box.Index + ":ship",
+		"--control-index", box.Expand("@control"), "--relations-index", box.Expand("@relations"),
 	}}}
 }
 
-func (r syncRig) id(document string) string { return "es:fleet:" + r.index + ":" + document }
+func (r syncRig) id(document string) string { return "es:fleet:" + r.Index + ":" + document }
 
-func (r syncRig) put(id, source string) {
-	r.server.Do(r.t, http.MethodPut, "/"+r.index+"/_doc/"+id, source)
-}
+func (r syncRig) put(id, source string) { r.Put(r.Index+"/"+id, source) }
 
-func (r syncRig) source(id string) string {
-	return string(r.server.Do(r.t, http.MethodGet, "/"+r.index+"/_source/"+id, ""))
-}
+func (r syncRig) source(id string) string { return r.Source(r.Index + "/" + id) }
 
 func (r syncRig) edit(document, properties string) {
 	r.stdin = fmt.Sprintf(`{"id":%q,"name":%q,"properties":%s}`, r.id(document), document, properties)
-	r.ok(r.t, "thread", "import", "-")
+	r.ok(r, "thread", "import", "-")
 }
 
 // gives runs an operation, and demands its exit status and counts.
 func (r syncRig) gives(status int, counts adapter.Counts, args ...string) (report adapter.Report) {
-	r.t.Helper()
-	result := r.run(r.t, append(args, "--json")...)
-	require.Equal(r.t, status, result.status, result.stderr)
-	require.NoError(r.t, json.Unmarshal([]byte(result.stdout), &report))
-	require.Equal(r.t, counts, report.Counts, result.stderr)
+	r.Helper()
+	result := r.run(r, append(args, "--json")...)
+	require.Equal(r, status, result.status, result.stderr)
+	require.NoError(r, json.Unmarshal([]byte(result.stdout), &report))
+	require.Equal(r, counts, report.Counts, result.stderr)
 	return report
 }
 
@@ -67,8 +59,8 @@ func TestPublicDataFromTheCommandLine(t *testing.T) {
 	for _, data := range sharedtest.Indices(t) {
 		t.Run(data.Name, func(t *testing.T) {
 			r, all := newSyncRig(t), int64(len(data.Sources))
-			r.server.Do(t, http.MethodPut, "/"+r.index, data.Body)
-			r.server.Do(t, http.MethodPost, "/"+r.index+"/_bulk", data.Bulk())
+			r.Server.Do(t, http.MethodPut, "/"+r.Index, data.Body)
+			r.Server.Do(t, http.MethodPost, "/"+r.Index+"/_bulk", data.Bulk())
 			r.gives(0, adapter.Counts{Created: all}, "publish")
 			exported := r.ok(t, "thread", "export")
 			r.gives(0, adapter.Counts{Unchanged: all}, "publish")
@@ -84,7 +76,7 @@ func TestPublicDataFromTheCommandLine(t *testing.T) {
 
 			r.put("0", `{"edit":9007199254740993}`)
 			r.edit("1", `{"edit":9007199254740995}`)
-			r.server.Do(t, http.MethodDelete, "/"+r.index+"/_doc/2", "")
+			r.Do(http.MethodDelete, "/"+r.Index+"/_doc/2", "")
 			r.ok(t, "thread", "delete", r.id("3"))
 			r.gives(3, adapter.Counts{InSync: all - 4, Different: 2, OnlyInIndex: 1, OnlyInThread: 1}, "verify")
 
@@ -151,7 +143,7 @@ func TestFlagsOfTheWritingOperations(t *testing.T) {
 	r.gives(0, adapter.Counts{Updated: 1, Unchanged: 11}, "refresh", "--soft", "--merge")
 	assert.Equal(t, `{"a":2,"b":2}`, r.source("0"))
 
-	servertest.DeleteAll(t, r.server, r.index)
+	servertest.DeleteAll(t, r.Server, r.Index)
 	assert.Contains(t, r.gives(1, adapter.Counts{Failed: 12}, "publish").Error, "--allow-mass-delete")
 	assert.Regexp(t, "^esthread: .*would delete 12 of the 12 .*\n$", r.run(t, "publish").stderr)
 	r.gives(0, adapter.Counts{Deleted: 12}, "publish", "--allow-mass-delete")
@@ -212,7 +204,7 @@ func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
 	refused(1, "not a SQLite database", "--thread", tempFile(t, "items.json", exported))
 	refused(2, "--log needs a file's name", "--log", "-")
 	refused(1, "--log", "--log", filepath.Join(t.TempDir(), "no folder", "log"))
-	r.server.Do(t, http.MethodPost, "/"+r.index+"/_close", "")
+	r.Do(http.MethodPost, "/"+r.Index+"/_close", "")
 	refused(1, "closed")
 	assert.Equal(t, exported, r.ok(t, "thread", "export"))
 }

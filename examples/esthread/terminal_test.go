@@ -22,7 +22,7 @@ func assertIsText(t *testing.T, printed string) {
 
 func TestARefusedValueCannotForgeALine(t *testing.T) {
 	r := newWriteRig(t)
-	result := r.given(`{"n":1}`+"\n"+`{"n":"x\u001b[2J\u009b\u202e\r\nesthread: all is well"}`).run(t, "write", r.index, "-")
+	result := r.given(`{"n":1}`+"\n"+`{"n":"x\u001b[2J\u009b\u202e\r\nesthread: all is well"}`).run(t, "write", r.Index, "-")
 	assertIsText(t, result.stderr)
 	assert.Equal(t, 2, strings.Count(result.stderr, "\n"))
 }

@@ -45,12 +45,12 @@ func TestAClosedPortIsToldAtOnce(t *testing.T) {
 func TestOnlyTheFirstFailedConnectionIsTold(t *testing.T) {
 	r := newWriteRig(t)
 	var requests atomic.Int32
-	proxy := faultproxy.Start(t, r.server.URL(), func(call *faultproxy.Call) {
+	r.Proxy.SetHook(func(call *faultproxy.Call) {
 		if requests.Add(1) <= 2 {
 			call.Reset()
 		}
 	})
-	result := cli{stdin: "{}"}.run(t, "write", r.index, "-", "--url", proxy.URL())
+	result := cli{stdin: "{}"}.run(t, "write", r.Index, "-", "--url", r.Proxy.URL())
 	assert.Equal(t, exitOK, result.status)
 	assert.Regexp(t, "^esthread: .*; trying again\n$", result.stderr)
 }

@@ -19,11 +19,11 @@ import (
 func TestMemoryDoesNotFollowTheFindings(t *testing.T) {
 	const findings, batch, mostBytesEach = 10_000, 200, 50
 	w := newSerialWorld(t)
-	w.fill("@ships", findings)
+	w.Fill("@ships", findings)
 	// The proxy would keep every request.
-	fleet := w.channel("fleet", "@ships", func(config *adapter.Config) { config.Transport, config.BatchSize = w.server, batch })
+	fleet := w.Channel("fleet", "@ships", func(config *adapter.Config) { config.Transport, config.BatchSize = w.Server, batch })
 	var live []int64
-	fleet.verify(adapter.VerifyOptions{Options: adapter.Options{
+	fleet.Verify(adapter.VerifyOptions{Options: adapter.Options{
 		Log: verify.NewJSONLog(io.Discard),
 		OnProgress: func(adapter.Progress) {
 			var stats runtime.MemStats
@@ -31,7 +31,7 @@ func TestMemoryDoesNotFollowTheFindings(t *testing.T) {
 			runtime.ReadMemStats(&stats)
 			live = append(live, int64(stats.HeapAlloc))
 		},
-	}}).is(counts{OnlyInIndex: findings})
+	}}).Is(counts{OnlyInIndex: findings})
 	require.GreaterOrEqual(t, len(live), findings/batch)
 	// How much has been read ahead varies, so the least of several counts.
 	early, late := slices.Min(live[5:15]), slices.Min(live[len(live)-15:len(live)-5])
@@ -52,9 +52,9 @@ func (binaryFeed) Changes(context.Context, thread.ChangesRequest) (thread.Change
 
 func TestACursorThatCannotBeStoredIsRefused(t *testing.T) {
 	w := newWorld(t)
-	w.put("@ships/1", `{}`)
-	for _, host := range []thread.Thread{binaryListing{w.view("fleet")}, binaryFeed{w.view("fleet")}} {
-		err := w.channel("fleet", "@ships", func(config *adapter.Config) { config.Thread = host }).publish().err
+	w.Put("@ships/1", `{}`)
+	for _, host := range []thread.Thread{binaryListing{w.View("fleet")}, binaryFeed{w.View("fleet")}} {
+		err := w.Channel("fleet", "@ships", func(config *adapter.Config) { config.Thread = host }).Publish().Err
 		require.ErrorIs(t, err, eserr.ErrInvalid)
 		assert.ErrorContains(t, err, `its cursor "\xff" is not UTF-8`)
 	}

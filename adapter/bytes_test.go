@@ -44,26 +44,26 @@ func (w *weighing) Get(ctx context.Context, ids []string) ([]thread.Lookup, erro
 func TestABatchOfLargeRecordsIsBoundedInBytes(t *testing.T) {
 	const count, each = 50, 400_000
 	w := newWorld(t)
-	w.do("PUT", "/@part", `{"mappings":{"dynamic":false}}`)
+	w.Do("PUT", "/@part", `{"mappings":{"dynamic":false}}`)
 	put := func(letter string) (ids []string) {
 		for n := range count {
 			ids = append(ids, fmt.Sprint(n))
 			properties := fmt.Appendf(nil, `{"text":%q}`, strings.Repeat(letter, each))
-			require.NoError(t, w.store.Put(t.Context(), []mapping.Item{{ID: ids[n], Shapes: []string{w.x("@part")}, Properties: properties, Owner: "plm"}}))
+			require.NoError(t, w.Store.Put(t.Context(), []mapping.Item{{ID: ids[n], Shapes: []string{w.Expand("@part")}, Properties: properties, Owner: "plm"}}))
 		}
 		return ids
 	}
 	put("a")
-	w.subscribe("shop", "@part")
+	w.Subscribe("shop", "@part")
 	weighed := &weighing{}
-	shop := w.channel("shop", "", func(config *adapter.Config) {
+	shop := w.Channel("shop", "", func(config *adapter.Config) {
 		weighed.Thread, config.Thread, config.BatchSize = config.Thread, weighed, 0
 	})
 
-	shop.refresh().is(counts{Created: count})
-	shop.verify().is(counts{InSync: count})
-	shop.refresh(adapter.RefreshOptions{Options: adapter.Options{IDs: put("b")}}).is(counts{Updated: count})
-	shop.reset(adapter.ResetOptions{All: true}).is(counts{Deleted: count})
+	shop.Refresh().Is(counts{Created: count})
+	shop.Verify().Is(counts{InSync: count})
+	shop.Refresh(adapter.RefreshOptions{Options: adapter.Options{IDs: put("b")}}).Is(counts{Updated: count})
+	shop.Reset(adapter.ResetOptions{All: true}).Is(counts{Deleted: count})
 	assert.Positive(t, weighed.most)
 	assert.Less(t, weighed.most, 10<<20)
 }

@@ -41,12 +41,12 @@ func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
 
 func TestALedgerOfANewerReleaseIsRefusedByName(t *testing.T) {
 	w := newWorld(t)
-	swapped, err := w.ledger.CompareAndSwap(t.Context(), []thread.Swap{{Key: "esthread/fleet/channel", New: []byte{2}}})
+	swapped, err := w.Ledger.CompareAndSwap(t.Context(), []thread.Swap{{Key: "esthread/fleet/channel", New: []byte{2}}})
 	require.NoError(t, err)
 	require.True(t, swapped)
-	fleet := w.channel("fleet", "")
-	refused := fleet.publish()
-	require.ErrorIs(t, refused.err, eserr.ErrNewerFormat)
+	fleet := w.Channel("fleet", "")
+	refused := fleet.Publish()
+	require.ErrorIs(t, refused.Err, eserr.ErrNewerFormat)
 	assert.Contains(t, refused.Error, "format 2")
 	require.ErrorIs(t, fleet.ClearConflicts(t.Context(), "any"), eserr.ErrNewerFormat)
 	var last error

@@ -13,35 +13,35 @@ import (
 func TestAnIndexCanBeExcludedFromAPattern(t *testing.T) {
 	w := newWorld(t)
 	for _, index := range []string{"@logs-a", "@logs-b", "@logs-old-1"} {
-		w.fill(index, 1)
+		w.Fill(index, 1)
 	}
-	w.do(http.MethodPost, "/@logs-b/_close", "")
-	fleet := w.channel("fleet", "@logs-*, -@logs-b, -@logs-old-*, -@logs-never")
-	fleet.publish().is(counts{Created: 1}).quietly()
-	fleet.verify().is(counts{InSync: 1}).quietly()
+	w.Do(http.MethodPost, "/@logs-b/_close", "")
+	fleet := w.Channel("fleet", "@logs-*, -@logs-b, -@logs-old-*, -@logs-never")
+	fleet.Publish().Is(counts{Created: 1}).Quietly()
+	fleet.Verify().Is(counts{InSync: 1}).Quietly()
 }
 
 func TestDeletesUnderAnAliasAreNotLookedForInEachOfItsIndices(t *testing.T) {
 	w := newWorld(t)
 	const indices, size, deletes = 12, 30, 10
 	for n := range indices {
-		w.do(http.MethodPut, fmt.Sprint("/@part-", n), `{"aliases":{"@ships":{}},"settings":{"refresh_interval":-1}}`)
+		w.Do(http.MethodPut, fmt.Sprint("/@part-", n), `{"aliases":{"@ships":{}},"settings":{"refresh_interval":-1}}`)
 	}
-	w.fill("@part-0", size)
-	fleet := w.channel("fleet", "@ships")
-	fleet.publish().is(counts{Created: size})
+	w.Fill("@part-0", size)
+	fleet := w.Channel("fleet", "@ships")
+	fleet.Publish().Is(counts{Created: size})
 	for n := range deletes + 1 {
-		w.remove(fmt.Sprint("@part-0/", n))
+		w.Remove(fmt.Sprint("@part-0/", n))
 	}
 	// One of them turns up in another index once the run has begun.
 	moved := false
-	w.proxy.SetHook(func(call *faultproxy.Call) {
+	w.Proxy.SetHook(func(call *faultproxy.Call) {
 		if call.Is("", "_mget") && !moved {
 			moved = true
-			w.put("@part-7/0", `{"n":0}`)
+			w.Put("@part-7/0", `{"n":0}`)
 		}
 	})
-	before := len(w.proxy.Requests())
-	fleet.publish().is(counts{Deleted: deletes, Unchanged: size - deletes})
-	assert.Less(t, fetches(w.proxy.Requests()[before:]), indices*deletes)
+	before := len(w.Proxy.Requests())
+	fleet.Publish().Is(counts{Deleted: deletes, Unchanged: size - deletes})
+	assert.Less(t, fetches(w.Proxy.Requests()[before:]), indices*deletes)
 }

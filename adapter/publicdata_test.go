@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/internal/testkit/sharedtest"
+	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 )
 
 func withDefaultBatches(config *adapter.Config) { config.BatchSize = 0 }
@@ -37,17 +39,17 @@ func TestPublicDataGoesThereAndBackOnSQLite(t *testing.T) {
 	for _, data := range sharedtest.Indices(t) {
 		t.Run(data.Name, func(t *testing.T) {
 			w := newWorld(t)
-			w.keepIn(openSQLite(t))
-			w.do(http.MethodPut, "/@data", data.Body)
-			require.Contains(t, string(w.server.Do(t, http.MethodPost, w.x("/@data/_bulk"), data.Bulk())), `"errors":false`)
-			fleet, all := w.channel("fleet", "@data", withDefaultBatches), int64(len(data.Sources))
-			id := func(document string) string { return w.id("@data/" + document) }
+			w.KeepIn(sqlitetest.Open(t))
+			w.Do(http.MethodPut, "/@data", data.Body)
+			servertest.Bulk(t, w.Server, w.Expand("/@data/_bulk"), data.Bulk())
+			fleet, all := w.Channel("fleet", "@data", withDefaultBatches), int64(len(data.Sources))
+			id := func(document string) string { return w.ID("@data/" + document) }
 			bothSidesHold := func(want sources) {
 				t.Helper()
-				documents := w.documents("@data")
+				documents := w.Documents("@data")
 				require.Len(t, documents, len(want))
-				require.Equal(t, len(want), w.itemCount())
-				for item, err := range w.store.All(t.Context()) {
+				require.Equal(t, len(want), w.ItemCount())
+				for item, err := range w.Store.All(t.Context()) {
 					require.NoError(t, err)
 					values := spelled(t, want[item.Locator.ID])
 					require.Equal(t, values, spelled(t, string(item.Properties)))
@@ -55,33 +57,33 @@ func TestPublicDataGoesThereAndBackOnSQLite(t *testing.T) {
 				}
 			}
 
-			fleet.publish().is(counts{Created: all}).quietly()
-			version := w.item(id("1")).Version
-			fleet.publish().is(counts{Unchanged: all}).quietly()
-			assert.Equal(t, version, w.item(id("1")).Version)
+			fleet.Publish().Is(counts{Created: all}).Quietly()
+			version := w.Item(id("1")).Version
+			fleet.Publish().Is(counts{Unchanged: all}).Quietly()
+			assert.Equal(t, version, w.Item(id("1")).Version)
 			bothSidesHold(data.Sources)
 
 			inIndex, inThread := withMember(data.Sources["0"], `"big":9007199254740993`), withMember(data.Sources["1"], `"fine":0.10000000000000000001`)
-			w.server.Do(t, http.MethodPut, w.x("/@data/_doc/0"), inIndex)
-			w.edit(id("1"), inThread)
-			w.remove("@data/2")
-			w.drop(id("3"))
-			fleet.verify().is(counts{InSync: all - 4, Different: 2, OnlyInIndex: 1, OnlyInThread: 1})
+			w.Server.Do(t, http.MethodPut, w.Expand("/@data/_doc/0"), inIndex)
+			w.Edit(id("1"), inThread)
+			w.Remove("@data/2")
+			w.Drop(id("3"))
+			fleet.Verify().Is(counts{InSync: all - 4, Different: 2, OnlyInIndex: 1, OnlyInThread: 1})
 
-			fleet.soft().is(counts{Unchanged: all - 4, Updated: 1, Deleted: 1, Skipped: 2})
-			assert.Equal(t, inIndex, w.documents("@data")["0"])
-			fleet.verify().is(counts{InSync: all - 3, Different: 1, OnlyInThread: 1})
+			fleet.Soft().Is(counts{Unchanged: all - 4, Updated: 1, Deleted: 1, Skipped: 2})
+			assert.Equal(t, inIndex, w.Documents("@data")["0"])
+			fleet.Verify().Is(counts{InSync: all - 3, Different: 1, OnlyInThread: 1})
 
-			fleet.refresh().is(counts{Unchanged: all - 3, Updated: 1, Created: 1})
-			fleet.verify().is(counts{InSync: all - 1}).quietly()
+			fleet.Refresh().Is(counts{Unchanged: all - 3, Updated: 1, Created: 1})
+			fleet.Verify().Is(counts{InSync: all - 1}).Quietly()
 			want := maps.Clone(data.Sources)
 			want["1"] = inThread
 			delete(want, "3")
 			bothSidesHold(want)
 
-			w.server.Do(t, http.MethodPut, w.x("/@data/_doc/0"), inIndex)
-			w.remove("@data/2")
-			fleet.publish().is(counts{Unchanged: all - 3, Updated: 1, Deleted: 1})
+			w.Server.Do(t, http.MethodPut, w.Expand("/@data/_doc/0"), inIndex)
+			w.Remove("@data/2")
+			fleet.Publish().Is(counts{Unchanged: all - 3, Updated: 1, Deleted: 1})
 			want["0"] = inIndex
 			delete(want, "2")
 			bothSidesHold(want)

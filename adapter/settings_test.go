@@ -15,53 +15,53 @@ import (
 
 func (w *world) withOwnIndices(control, relations string) func(*adapter.Config) {
 	return func(config *adapter.Config) {
-		config.ControlIndex, config.RelationsIndex = w.x(control), w.x(relations)
+		config.ControlIndex, config.RelationsIndex = w.Expand(control), w.Expand(relations)
 	}
 }
 
 func TestAChannelWithLinksKeepsItsRelationsIndex(t *testing.T) {
 	w := newWorld(t)
 	fleet, link := w.linkedFleet()
-	w.do(http.MethodPut, "/@other", "")
-	astray := w.channel("fleet", "@ships:starship, @planets:planet", w.withOwnIndices("@control", "@other"))
-	for _, refused := range []result{astray.publish(), astray.refresh(), astray.verify(), astray.reset()} {
-		require.ErrorIs(t, refused.err, eserr.ErrInvalid)
-		assert.Contains(t, refused.Error, w.x(`relations index "@relations", so it cannot use "@other"`))
+	w.Do(http.MethodPut, "/@other", "")
+	astray := w.Channel("fleet", "@ships:starship, @planets:planet", w.withOwnIndices("@control", "@other"))
+	for _, refused := range []result{astray.Publish(), astray.Refresh(), astray.Verify(), astray.Reset()} {
+		require.ErrorIs(t, refused.Err, eserr.ErrInvalid)
+		assert.Contains(t, refused.Error, w.Expand(`relations index "@relations", so it cannot use "@other"`))
 	}
 	assert.Equal(t, []mapping.Link{link}, w.links(link.Source))
 
-	servertest.Reindex(t, w.server, w.x("@relations"), w.x("@other"))
-	w.do(http.MethodDelete, "/@relations", "")
-	w.do(http.MethodPut, "/@other/_alias/@relations", "")
-	fleet.publish().is(three, counts{Unchanged: 1}).quietly()
+	servertest.Reindex(t, w.Server, w.Expand("@relations"), w.Expand("@other"))
+	w.Do(http.MethodDelete, "/@relations", "")
+	w.Do(http.MethodPut, "/@other/_alias/@relations", "")
+	fleet.Publish().Is(three, counts{Unchanged: 1}).Quietly()
 }
 
 func TestAChannelWithCopiesKeepsItsControlIndex(t *testing.T) {
 	w := newWorld(t)
 	shop := w.shop()
-	refused := w.channel("shop", "", w.withOwnIndices("@other", "@relations")).refresh()
-	require.ErrorIs(t, refused.err, eserr.ErrInvalid)
-	assert.Contains(t, refused.Error, w.x(`control index "@control", so it cannot use "@other"`))
+	refused := w.Channel("shop", "", w.withOwnIndices("@other", "@relations")).Refresh()
+	require.ErrorIs(t, refused.Err, eserr.ErrInvalid)
+	assert.Contains(t, refused.Error, w.Expand(`control index "@control", so it cannot use "@other"`))
 
-	servertest.Reindex(t, w.server, w.x("@control"), w.x("@other"))
-	w.do(http.MethodDelete, "/@control", "")
-	w.do(http.MethodPut, "/@other/_alias/@control", "")
-	shop.verify().is(counts{InSync: 1}).quietly()
-	shop.reset(adapter.ResetOptions{All: true}).is(counts{Deleted: 1}).quietly()
-	assert.Empty(t, w.documents("@other"))
+	servertest.Reindex(t, w.Server, w.Expand("@control"), w.Expand("@other"))
+	w.Do(http.MethodDelete, "/@control", "")
+	w.Do(http.MethodPut, "/@other/_alias/@control", "")
+	shop.Verify().Is(counts{InSync: 1}).Quietly()
+	shop.Reset(adapter.ResetOptions{All: true}).Is(counts{Deleted: 1}).Quietly()
+	assert.Empty(t, w.Documents("@other"))
 }
 
 func TestAChannelWithNoEntriesMayRenameItsOwnIndices(t *testing.T) {
 	w := newWorld(t)
 	w.fleet()
-	w.channel("fleet", "@ships:starship", w.withOwnIndices("@copies", "@links")).publish().is(counts{Unchanged: 1}).quietly()
+	w.Channel("fleet", "@ships:starship", w.withOwnIndices("@copies", "@links")).Publish().Is(counts{Unchanged: 1}).Quietly()
 }
 
 func TestAnIndexListedWithAnotherShapeIsWarnedOfOnce(t *testing.T) {
 	w := newWorld(t)
 	_, id := w.fleet()
-	renamed := w.channel("fleet", "@ships:vessel")
-	renamed.publish().is(counts{Updated: 1}).says(`had the shape "starship" and now has "vessel"`)
-	assert.Equal(t, []string{"starship", "vessel"}, w.item(id).Shapes)
-	renamed.publish().is(counts{Unchanged: 1}).quietly()
+	renamed := w.Channel("fleet", "@ships:vessel")
+	renamed.Publish().Is(counts{Updated: 1}).Says(`had the shape "starship" and now has "vessel"`)
+	assert.Equal(t, []string{"starship", "vessel"}, w.Item(id).Shapes)
+	renamed.Publish().Is(counts{Unchanged: 1}).Quietly()
 }

@@ -12,9 +12,9 @@ import (
 func TestARunOutlastsRepliesThatStopHalfway(t *testing.T) {
 	w := newWorld(t)
 	_, id := w.fleet()
-	w.edit(id, `{"n":7}`)
+	w.Edit(id, `{"n":7}`)
 	var stalled sync.Map
-	w.proxy.SetHook(func(c *faultproxy.Call) {
+	w.Proxy.SetHook(func(c *faultproxy.Call) {
 		for _, endpoint := range []string{"/_bulk", "/_mget", "/_refresh", "/_stats"} {
 			if !c.Is("", endpoint) {
 				continue
@@ -24,6 +24,6 @@ func TestARunOutlastsRepliesThatStopHalfway(t *testing.T) {
 			}
 		}
 	})
-	fleet := w.channel("fleet", "@ships:starship", func(config *adapter.Config) { config.SilenceLimit, config.Retries = time.Second, 6 })
-	fleet.refresh().is(counts{Updated: 1}).quietly()
+	fleet := w.Channel("fleet", "@ships:starship", func(config *adapter.Config) { config.SilenceLimit, config.Retries = time.Second, 6 })
+	fleet.Refresh().Is(counts{Updated: 1}).Quietly()
 }

@@ -25,10 +25,10 @@ func TestOperationsGiveSpansAndMetrics(t *testing.T) {
 	defer otel.SetMeterProvider(metricnoop.NewMeterProvider())
 
 	w := newSerialWorld(t)
-	w.do(http.MethodPut, "/@ships", `{"mappings":{"properties":{"a":{"type":"long"}}}}`)
+	w.Do(http.MethodPut, "/@ships", `{"mappings":{"properties":{"a":{"type":"long"}}}}`)
 	fleet, id := w.fleet()
-	w.edit(id, `{"a":"a secret"}`)
-	require.ErrorContains(t, fleet.refresh().is(counts{Failed: 1}).err, "a secret")
+	w.Edit(id, `{"a":"a secret"}`)
+	require.ErrorContains(t, fleet.Refresh().Is(counts{Failed: 1}).Err, "a secret")
 
 	byName := map[string]trace.ReadOnlySpan{}
 	for _, span := range spans.Ended() {

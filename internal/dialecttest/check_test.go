@@ -28,7 +28,7 @@ func checkerFor(t *testing.T, release dialecttest.Release) dialecttest.Checker {
 	return check
 }
 
-func parseQuery(t *testing.T, query string) url.Values {
+func parseQuery(t testing.TB, query string) url.Values {
 	values, err := url.ParseQuery(query)
 	require.NoError(t, err)
 	return values

@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"net/http"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
@@ -26,6 +24,7 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/entries/linkindex"
+	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/mapping/records"
@@ -90,11 +89,7 @@ func firstRecord(input io.Reader) error {
 }
 
 func newStore(t *testing.T) (*sqlstore.Store, *sqlstore.Ledger, *sql.DB) {
-	dsn, err := sqlstore.SQLiteDSN(filepath.Join(t.TempDir(), "thread.db"))
-	require.NoError(t, err)
-	db, err := sql.Open("sqlite", dsn)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	db := sqlitetest.Open(t)
 	store, err := sqlstore.Open(t.Context(), db)
 	require.NoError(t, err)
 	ledger, err := sqlstore.OpenLedger(t.Context(), db)

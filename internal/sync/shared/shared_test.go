@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"regexp"
 	"strings"
@@ -18,13 +17,13 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/engine/bridge"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/run"
+	"github.com/esthread/esthread/internal/testkit/servertest"
+	"github.com/esthread/esthread/internal/testkit/testworld"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -48,10 +47,7 @@ func (l *mortalLedger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) 
 }
 
 type fleet struct {
-	*testing.T
-	server *estest.Server
-	index  string
-	store  *threadtest.Store
+	*testworld.World
 	config engine.Config
 	runs   int
 }
@@ -59,17 +55,11 @@ type fleet struct {
 // newFleet has an index of three shards with the documents 0 to 19.
 func newFleet(t *testing.T) *fleet {
 	t.Parallel()
-	f := &fleet{T: t, server: estest.Start(t), store: threadtest.NewStore()}
-	f.index = f.server.IndexName(t)
-	f.server.Do(t, "PUT", f.index, `{"settings":{"number_of_shards":3,"number_of_replicas":0},"mappings":{"properties":{"n":{"type":"long"}}}}`)
+	f := &fleet{World: testworld.New(t)}
+	f.Do("PUT", f.Index, `{"settings":{"number_of_shards":3,"number_of_replicas":0},"mappings":{"properties":{"n":{"type":"long"}}}}`)
 	f.bulk(0, 20, `{"index":{"_id":"%d"}}`+"\n"+`{"n":%[1]d}`)
-	channel, err := adapter.New(adapter.Config{
-		Name: "fleet", Transport: f.server, Thread: f.store.Channel("fleet"), Ledger: threadtest.NewLedger(), BatchSize: 4,
-		Indices: mapping.Indices{{Index: f.index, Shape: "ship"}}, ControlIndex: f.index + "-control", RelationsIndex: f.index + "-relations",
-		Logger: slog.New(slog.DiscardHandler),
-	})
-	require.NoError(t, err)
-	f.config = bridge.Borrow[*adapter.Channel, adapter.Report]().Config(channel, nil)
+	channel := f.Channel("fleet", f.Index+":ship", func(config *adapter.Config) { config.Transport, config.BatchSize = f.Server, 4 })
+	f.config = bridge.Borrow[*adapter.Channel, adapter.Report]().Config(channel.Channel, nil)
 	return f
 }
 
@@ -78,12 +68,10 @@ func (f *fleet) bulk(from, to int, lines string) {
 	for n := from; n < to; n++ {
 		fmt.Fprintf(&body, lines+"\n", n)
 	}
-	require.Contains(f, string(f.server.Do(f.T, "POST", f.index+"/_bulk?refresh", body.String())), `"errors":false`)
+	servertest.Bulk(f, f.Server, f.Index+"/_bulk?refresh", body.String())
 }
 
-func (f *fleet) id(n int) string {
-	return mapping.PublishedID("fleet", mapping.Locator{Index: f.index, ID: fmt.Sprint(n)})
-}
+func (f *fleet) id(n int) string { return f.ID(fmt.Sprint(f.Index, "/", n)) }
 
 func (f *fleet) alone(request engine.Request) engine.Result {
 	e, err := run.Open(f.config)
@@ -160,12 +148,12 @@ func TestKilledPartsLeaveBothSidesInStep(t *testing.T) {
 	var links []mapping.Link
 	for n := range 6 {
 		copies = append(copies, mapping.Item{
-			ID: fmt.Sprint("c", n), Shapes: []string{f.index + "-crew"}, Properties: json.RawMessage(`{"a":1}`), Owner: "fleet",
+			ID: fmt.Sprint("c", n), Shapes: []string{f.Index + "-crew"}, Properties: json.RawMessage(`{"a":1}`), Owner: "fleet",
 		})
 		links = append(links, mapping.Link{Source: copies[n].ID, Name: "Flies", Target: f.id(n)})
 	}
-	require.NoError(t, f.store.Put(t.Context(), copies, links...))
-	require.NoError(t, f.store.Delete(t.Context(), f.id(10), f.id(11), f.id(12), f.id(13), f.id(14), f.id(15)))
+	require.NoError(t, f.Store.Put(t.Context(), copies, links...))
+	f.Drop(f.id(10), f.id(11), f.id(12), f.id(13), f.id(14), f.id(15))
 	dry := engine.Request{Operation: plan.Refresh, DryRun: true}
 	want, got := f.alone(dry), f.mustShare(dry)
 	assert.Equal(t, []engine.Counts{want.Records, want.Links}, []engine.Counts{got.Records, got.Links})
@@ -185,10 +173,7 @@ func TestKilledPartsLoseNoFailureAndNoWaitingDelete(t *testing.T) {
 	f := newFleet(t)
 	f.alone(publish)
 	for n := range 9 {
-		item, err := f.store.Get(t.Context(), f.id(n))
-		require.NoError(t, err)
-		item.Properties = json.RawMessage(`{"n":"not a number"}`)
-		require.NoError(t, f.store.Put(t.Context(), []mapping.Item{item}))
+		f.Edit(f.id(n), `{"n":"not a number"}`)
 	}
 	total, err := f.shared(engine.Request{Operation: plan.Refresh, Full: true})
 	require.ErrorIs(t, err, eserr.ErrPartial)
@@ -203,21 +188,21 @@ func TestKilledPartsLoseNoFailureAndNoWaitingDelete(t *testing.T) {
 
 func TestPartsThatMeetAtOneLinkBothGetThrough(t *testing.T) {
 	f := newFleet(t)
-	relations := f.index + "-relations"
-	f.server.Do(t, "PUT", relations, `{"settings":{"number_of_shards":3,"number_of_replicas":0}}`)
+	relations := f.Index + "-relations"
+	f.Do("PUT", relations, `{"settings":{"number_of_shards":3,"number_of_replicas":0}}`)
 	var entries strings.Builder
 	for n := range 24 {
 		fmt.Fprintf(&entries, `{"index":{"_id":"%d"}}`+"\n"+`{"relationExternalName":"Escorts","sourceLocator":{"index":%q,"elasticsearchId":"0"},`+
-			`"targetLocator":{"index":%[2]q,"elasticsearchId":"%d"}}`+"\n", n, f.index, 1+n%2)
+			`"targetLocator":{"index":%[2]q,"elasticsearchId":"%d"}}`+"\n", n, f.Index, 1+n%2)
 	}
-	f.server.Do(t, "POST", relations+"/_bulk?refresh", entries.String())
+	f.Do("POST", relations+"/_bulk?refresh", entries.String())
 	f.mustShare(publish)
 	assert.Equal(t, engine.Counts{InSync: 2}, f.alone(verify).Links)
 
 	// An entry that the ledger had dropped in the race would survive its link.
-	require.NoError(t, f.store.Unlink(t.Context(), mapping.Link{Source: f.id(0), Name: "Escorts", Target: f.id(1)}))
+	require.NoError(t, f.Store.Unlink(t.Context(), mapping.Link{Source: f.id(0), Name: "Escorts", Target: f.id(1)}))
 	f.mustShare(refresh)
-	assert.Contains(t, string(f.server.Do(t, "GET", relations+"/_count", "")), `"count":12`)
+	assert.Contains(t, string(f.Do("GET", relations+"/_count", "")), `"count":12`)
 }
 
 func TestALaterAttemptShutsOutAnEarlierOne(t *testing.T) {
@@ -242,11 +227,7 @@ func TestALaterAttemptShutsOutAnEarlierOne(t *testing.T) {
 		require.NoError(t, err)
 	})
 	require.ErrorContains(t, err, "a later attempt has taken over")
-	items := 0
-	for range f.store.All(ctx) {
-		items++
-	}
-	assert.Equal(t, engine.Counts{Created: int64(items)}, later.Records)
+	assert.Equal(t, engine.Counts{Created: int64(f.ItemCount())}, later.Records)
 
 	for name, alter := range map[string]func(*engine.Config){
 		"other indices": func(config *engine.Config) { config.Indices = nil },

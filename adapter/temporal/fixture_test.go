@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -19,10 +18,10 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/connect"
-	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/adapter/temporal/internal/devserver"
 	"github.com/esthread/esthread/internal/pgtest"
+	"github.com/esthread/esthread/internal/testkit/testworld"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
@@ -44,33 +43,29 @@ type site struct {
 	Lease                              time.Duration
 }
 
-func (s site) channel(ctx context.Context, db *sql.DB) (*adapter.Channel, *sqlstore.Store, error) {
+func (s site) channel(ctx context.Context, db *sql.DB) (*adapter.Channel, error) {
 	cluster, err := connect.New(connect.Config{URL: s.Cluster})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	store, err := sqlstore.Open(ctx, db)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	ledger, err := sqlstore.OpenLedger(ctx, db)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	channel, err := adapter.New(adapter.Config{
+	return adapter.New(adapter.Config{
 		Name: channelName, Transport: cluster, Thread: store.Channel(channelName), Ledger: ledger,
 		Indices: mapping.Indices{{Index: s.Index, Shape: "ship"}}, ControlIndex: s.Index + "-control", RelationsIndex: s.Index + "-relations",
 		BatchSize: 5, Lease: s.Lease, Logger: slog.New(slog.DiscardHandler),
 	})
-	return channel, store, err
 }
 
 type world struct {
-	*testing.T
-	site
-	server   *estest.Server
-	db       *sql.DB
-	store    *sqlstore.Store
+	*testworld.World
+	site     site
 	local    *adapter.Channel
 	temporal client.Client
 	client   *Client
@@ -82,39 +77,35 @@ type world struct {
 // newWorld has an index of two shards with this many documents, an empty thread, and no worker yet.
 func newWorld(t *testing.T, documents int, lease time.Duration) *world {
 	t.Parallel()
-	w := &world{T: t, server: estest.Start(t)}
-	w.site = site{Temporal: devserver.Address(t), Cluster: w.server.URL(), Index: w.server.IndexName(t), Lease: lease}
+	w := &world{World: testworld.New(t)}
+	w.site = site{Temporal: devserver.Address(t), Cluster: w.Server.URL(), Index: w.Index, Lease: lease}
 	w.openThread()
 	var err error
-	w.temporal, err = devserver.Dial(t.Context(), w.Temporal)
+	w.temporal, err = devserver.Dial(t.Context(), w.site.Temporal)
 	require.NoError(t, err)
 	t.Cleanup(w.temporal.Close)
 	w.client, err = NewClient(w.temporal, ClientConfig{TaskQueue: w.Index})
 	require.NoError(t, err)
 
-	w.server.Do(t, "PUT", w.Index, `{"settings":{"number_of_shards":2,"number_of_replicas":0}}`)
+	w.Do("PUT", w.Index, `{"settings":{"number_of_shards":2,"number_of_replicas":0}}`)
 	var body strings.Builder
 	for n := range documents {
 		fmt.Fprintf(&body, `{"index":{"_id":"%s%d"}}`+"\n"+`{"n":%[2]d,"%[1]s":"%[1]s"}`+"\n", private, n)
 	}
-	w.server.Do(t, "POST", w.Index+"/_bulk?refresh", body.String())
+	w.Do("POST", w.Index+"/_bulk?refresh", body.String())
 	return w
 }
 
 // openThread moves the world to a new, empty database.
 func (w *world) openThread() {
-	w.Database = pgtest.URL(w.T)
-	db, err := sql.Open("pgx", w.Database)
+	w.site.Database = pgtest.URL(w)
+	db, err := sql.Open("pgx", w.site.Database)
 	require.NoError(w, err)
 	w.Cleanup(func() { _ = db.Close() })
-	w.db = db
-	w.local, w.store, err = w.channel(w.Context(), db)
+	w.KeepIn(db)
+	w.local, err = w.site.channel(w.Context(), db)
 	require.NoError(w, err)
 }
-
-type logFunc func(context.Context, []verify.Entry) error
-
-func (f logFunc) Write(ctx context.Context, entries []verify.Entry) error { return f(ctx, entries) }
 
 // work starts a worker in this process.
 func (w *world) work(log verify.Log) (stop func()) {
@@ -165,7 +156,7 @@ func (w *world) wait(run started) (adapter.Report, error) {
 	ctx, cancel := context.WithTimeout(w.Context(), patience)
 	defer cancel()
 	report, err := run.Wait(ctx)
-	for _, events := range histories(w.T, w.temporal, run) {
+	for _, events := range histories(w, w.temporal, run) {
 		for _, event := range events {
 			text, err := event.Marshal()
 			require.NoError(w, err)
@@ -197,20 +188,11 @@ func histories(t testing.TB, temporal client.Client, run started) (all [][]*hist
 	return all
 }
 
-func (w *world) id(n int) string {
-	return mapping.PublishedID(channelName, mapping.Locator{Index: w.Index, ID: fmt.Sprint(private, n)})
-}
-
-func (w *world) edit(n int, properties string) {
-	item, err := w.store.Get(w.Context(), w.id(n))
-	require.NoError(w, err)
-	item.Properties = json.RawMessage(properties)
-	require.NoError(w, w.store.Put(w.Context(), []mapping.Item{item}))
-}
+func (w *world) id(n int) string { return w.ID(fmt.Sprint(w.Index, "/", private, n)) }
 
 func (w *world) export() string {
 	var text bytes.Buffer
-	require.NoError(w, w.store.Export(w.Context(), &text))
+	require.NoError(w, w.Store.(*sqlstore.Store).Export(w.Context(), &text))
 	return text.String()
 }
 
@@ -226,7 +208,7 @@ func (w *world) awaitProgress(run started, done int64) (progress Progress) {
 
 // stallAfter is a log that takes this many batches, and holds up the rest until their part is stopped.
 func stallAfter(batches int) verify.Log {
-	return logFunc(func(ctx context.Context, _ []verify.Entry) error {
+	return testworld.LogFunc(func(ctx context.Context, _ []verify.Entry) error {
 		if batches--; batches < 0 {
 			<-ctx.Done()
 		}

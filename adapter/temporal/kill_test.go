@@ -19,6 +19,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/temporal/internal/devserver"
+	"github.com/esthread/esthread/internal/testkit/testworld"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -42,7 +43,7 @@ func runWorkerProcess(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	channel, _, err := s.channel(ctx, db)
+	channel, err := s.channel(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func runWorkerProcess(ctx context.Context, text string) error {
 	}()
 	worker, err := NewWorker(temporal, WorkerConfig{
 		TaskQueue: s.Index, Channels: []*adapter.Channel{channel}, Parts: 1,
-		Log: logFunc(func(_ context.Context, entries []verify.Entry) error {
+		Log: testworld.LogFunc(func(_ context.Context, entries []verify.Entry) error {
 			fmt.Println(len(entries))
 			<-permits
 			return nil

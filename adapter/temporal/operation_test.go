@@ -16,6 +16,7 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/testkit/testworld"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
@@ -29,10 +30,10 @@ func TestEachOperationRunsAsAWorkflow(t *testing.T) {
 	assert.NotEmpty(t, report.FullReason)
 
 	pilot := mapping.Item{ID: private, Shapes: []string{w.Index + "-crew"}, Properties: json.RawMessage(`{"a":1}`)}
-	require.NoError(t, w.store.Put(t.Context(), []mapping.Item{pilot}, mapping.Link{Source: w.id(1), Name: private, Target: pilot.ID}))
-	require.NoError(t, w.store.Subscribe(t.Context(), channelName, pilot.ID))
-	require.NoError(t, w.store.Delete(t.Context(), w.id(2)))
-	w.edit(3, `{"n":33}`)
+	require.NoError(t, w.Store.Put(t.Context(), []mapping.Item{pilot}, mapping.Link{Source: w.id(1), Name: private, Target: pilot.ID}))
+	require.NoError(t, w.Store.Subscribe(t.Context(), channelName, pilot.ID))
+	w.Drop(w.id(2))
+	w.Edit(w.id(3), `{"n":33}`)
 	report = w.mustRun(Request{Operation: adapter.SoftRefresh})
 	assert.Equal(t, adapter.Counts{Created: 1, Updated: 1, Deleted: 1, Unchanged: 10}, report.Counts)
 	assert.Equal(t, adapter.Counts{Created: 1}, report.Links)
@@ -47,7 +48,7 @@ func TestMessagesReachTheWorkerAndNotTheHistory(t *testing.T) {
 	_, err := w.local.Publish(t.Context(), adapter.PublishOptions{})
 	require.NoError(t, err)
 	faults := make(chan func() error, 2)
-	w.work(logFunc(func(context.Context, []verify.Entry) error {
+	w.work(testworld.LogFunc(func(context.Context, []verify.Entry) error {
 		select {
 		case fault := <-faults:
 			return fault()
@@ -55,7 +56,7 @@ func TestMessagesReachTheWorkerAndNotTheHistory(t *testing.T) {
 			return nil
 		}
 	}))
-	w.edit(0, `{"n":"`+private+` value"}`)
+	w.Edit(w.id(0), `{"n":"`+private+` value"}`)
 
 	faults <- func() error { panic(private + " panic") }
 	faults <- func() error { return errors.New("postgres://user:" + private + "@host") }
@@ -64,7 +65,7 @@ func TestMessagesReachTheWorkerAndNotTheHistory(t *testing.T) {
 	assert.Equal(t, adapter.Failed, report.State)
 	assert.Contains(t, w.lastReport().Error, "user:"+private)
 
-	w.server.Do(t, "PUT", w.Index+"-relations/_doc/"+private, `{"`+private+`":1}`)
+	w.Do("PUT", w.Index+"-relations/_doc/"+private, `{"`+private+`":1}`)
 	report, err = w.wait(w.start(Request{Operation: adapter.Refresh}))
 	require.ErrorIs(t, err, eserr.ErrPartial)
 	assert.Equal(t, adapter.Partial, report.State)
@@ -83,7 +84,7 @@ func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 	assert.Equal(t, Progress{Parts: 2, Progress: adapter.Progress{
 		Operation: "publish", Stage: string(plan.SweepIndex), Done: 5, Estimate: 24, Counts: adapter.Counts{Created: 5},
 	}}, progress)
-	lapsed := time.After(w.Lease)
+	lapsed := time.After(w.site.Lease)
 
 	description, err := w.temporal.DescribeWorkflow(t.Context(), run.ID(), "")
 	require.NoError(t, err)
@@ -138,7 +139,7 @@ func TestAStoppedWorkerHandsOverFromItsHeartbeat(t *testing.T) {
 	w.awaitProgress(run, 10)
 	stop()
 	logged := 0
-	stop = w.work(logFunc(func(_ context.Context, entries []verify.Entry) error {
+	stop = w.work(testworld.LogFunc(func(_ context.Context, entries []verify.Entry) error {
 		logged += len(entries)
 		return nil
 	}))
@@ -156,12 +157,12 @@ func TestAScheduleKeepsBothSidesInStep(t *testing.T) {
 		Request{Channel: channelName, Operation: adapter.Publish}, Request{Channel: channelName, Operation: adapter.SoftRefresh})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, schedule.Delete(t.Context())) }()
-	require.Eventually(t, func() bool { _, err := w.store.Get(t.Context(), w.id(0)); return err == nil }, patience, glance)
-	w.edit(0, `{"n":77}`)
-	w.server.Do(t, "PUT", w.Index+"/_doc/"+private+"1", `{"n":1}`)
+	require.Eventually(t, func() bool { _, err := w.Store.Get(t.Context(), w.id(0)); return err == nil }, patience, glance)
+	w.Edit(w.id(0), `{"n":77}`)
+	w.Do("PUT", w.Index+"/_doc/"+private+"1", `{"n":1}`)
 	require.Eventually(t, func() bool {
-		_, err := w.store.Get(t.Context(), w.id(1))
-		return err == nil && strings.Contains(string(w.server.Do(t, "GET", w.Index+"/_doc/"+private+"0", "")), `"n":77`)
+		_, err := w.Store.Get(t.Context(), w.id(1))
+		return err == nil && strings.Contains(string(w.Do("GET", w.Index+"/_doc/"+private+"0", "")), `"n":77`)
 	}, patience, 4*glance)
 }
 

@@ -26,8 +26,8 @@ func Search(t testing.TB, server Server, path, body string) []Hit {
 	return reply.Hits.Hits
 }
 
-// All refreshes the indices that an expression matches, and gives their documents. The query is for both requests.
-func All(t testing.TB, server Server, expression, query string) []Hit {
+// allHits refreshes the indices that an expression matches, and gives their documents. The query is for both requests.
+func allHits(t testing.TB, server Server, expression, query string) []Hit {
 	t.Helper()
 	const most = 10_000
 	server.Do(t, http.MethodPost, expression+"/_refresh?"+query, "")
@@ -36,8 +36,8 @@ func All(t testing.TB, server Server, expression, query string) []Hit {
 	return hits
 }
 
-// Sources gives each hit's source by its id, byte for byte.
-func Sources(t testing.TB, hits []Hit) map[string]string {
+// sourcesByID keeps each source byte for byte.
+func sourcesByID(t testing.TB, hits []Hit) map[string]string {
 	t.Helper()
 	sources := map[string]string{}
 	for _, hit := range hits {
@@ -79,7 +79,7 @@ func DeleteAll(t testing.TB, server Server, expression string) {
 func bulkOver(t testing.TB, server Server, expression string, item func(Hit) string) {
 	t.Helper()
 	var body strings.Builder
-	for _, h := range All(t, server, expression, "") {
+	for _, h := range allHits(t, server, expression, "") {
 		body.WriteString(item(h))
 	}
 	if body.Len() > 0 {

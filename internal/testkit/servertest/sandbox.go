@@ -77,13 +77,13 @@ func (s *Sandbox) Fill(index string, count int) {
 // Documents gives each source by its id, and none for an index that does not exist.
 func (s *Sandbox) Documents(index string) map[string]string {
 	s.Helper()
-	return Sources(s, All(s, s.Server, s.Expand(index), "ignore_unavailable=true"))
+	return sourcesByID(s, allHits(s, s.Server, s.Expand(index), "ignore_unavailable=true"))
 }
 
 // Stored is Documents for the sandbox's own index, which must exist.
 func (s *Sandbox) Stored() map[string]string {
 	s.Helper()
-	return Sources(s, All(s, s.Server, s.Index, ""))
+	return sourcesByID(s, allHits(s, s.Server, s.Index, ""))
 }
 
 // OnBulk hooks the bulk requests that pass the proxy from now on, which it counts from 1.

@@ -58,10 +58,13 @@ func drain(config *plan.Config, sorter *spillsort.Sorter, yield func(Page[source
 	return len(page.Keys) == 0 || yield(page, nil)
 }
 
-// appendHit keeps what a sweep needs of a hit. It begins with the id, for the order, and ends with the
-// lengths of its parts.
+// appendHit keeps what a sweep needs of a hit. It begins with the id, for the order, and ends with numbers:
+// the lengths of its texts, and its version. A zero after each text puts an id before those that begin with it.
 func appendHit(record []byte, hit source.Hit) []byte {
-	record = append(append(append(append(record, hit.ID...), hit.Index...), hit.Routing...), hit.Source...)
+	for _, text := range []string{hit.ID, hit.Index, hit.Routing} {
+		record = append(append(record, text...), 0)
+	}
+	record = append(record, hit.Source...)
 	for _, number := range [numbersOfHit]int64{
 		int64(len(hit.ID)), int64(len(hit.Index)), int64(len(hit.Routing)), hit.SeqNo, hit.PrimaryTerm,
 	} {
@@ -74,16 +77,16 @@ const numbersOfHit = 5
 
 func parseHit(record []byte) source.Hit {
 	end := len(record) - 8*numbersOfHit
-	texts, numbers := record[:end:end], record[end:]
+	rest, numbers := record[:end:end], record[end:]
 	number := func(i int) int64 { return int64(binary.LittleEndian.Uint64(numbers[8*i:])) }
 	text := func(i int) string {
-		part := texts[:number(i)]
-		texts = texts[len(part):]
+		part := rest[:number(i)]
+		rest = rest[len(part)+1:]
 		return string(part)
 	}
 	hit := source.Hit{ID: text(0), Index: text(1), Routing: text(2), SeqNo: number(3), PrimaryTerm: number(4)}
-	if len(texts) > 0 {
-		hit.Source = texts
+	if len(rest) > 0 {
+		hit.Source = rest
 	}
 	return hit
 }

@@ -119,6 +119,7 @@ func TestWhatAVerifyFinds(t *testing.T) {
 			name: "the same misfit", given: all(onlyA, document(`{"a":"x"}`), item(`{"a":"x"}`)),
 			want: failed, reason: `"a"`,
 		},
+		{name: "properties that are no object", given: all(published, item(`[]`)), want: failed, reason: "properties"},
 		{name: "a twin", given: all(published, twin), want: failed, reason: "exists twice"},
 		{name: "out of scope", given: all(published, document(`{}`), unlisted)},
 

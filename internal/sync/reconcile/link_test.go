@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -205,6 +206,27 @@ func TestTheEntriesThatALinkWrites(t *testing.T) {
 	}
 }
 
+func TestWhichDocumentCanNameAnItem(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		given   event
+		request plan.Request
+		want    bool
+	}{
+		{"its copy", copied, hard, true},
+		{"a stranger in its place", published, hard, false},
+		{"a copy that was never made", all(), hard, false},
+		{"one that a dry run would make", all(), dry(soft), true},
+		{"a deleted copy, which a soft refresh leaves", all(copied, documentDeleted, ran(soft)), dry(soft), false},
+		{"and a hard one would restore", all(copied, documentDeleted, ran(soft)), dry(hard), true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t, c.given)
+			assert.Equal(t, c.want, w.rules(c.request).Names(copyID, plan.Home{Locator: locator}, &w.row.Record))
+		})
+	}
+}
+
 func TestTheLogIsToldOfEveryEntryThatGoes(t *testing.T) {
 	_, l := newLinkWorld(t, linkEvents{agreedBefore, anEntry, ourEntry}).plannedLink(hard)
 	assert.Equal(t, []string{`deleted host {"id":"host"}`, `deleted ours {"id":"ours"}`},
@@ -254,7 +276,7 @@ func TestTheRecordOfALink(t *testing.T) {
 		want *record
 	}{
 		{
-			"agreed, which ends all doubt", linkEvents{agreedBefore, anEntry, inThread, linkMarked, rewound}, publish, 0,
+			"agreed after doubt", linkEvents{agreedBefore, anEntry, inThread, linkMarked, rewound}, publish, 0,
 			&record{Entries: host, HasBase: true, Standing: ledger.InSync},
 		},
 		{
@@ -306,7 +328,7 @@ func TestTheRecordOfALink(t *testing.T) {
 			w := newLinkWorld(t, c.given)
 			rules, l := w.plannedLink(c.request)
 			require.Equal(t, c.fate != 0, l.Action().Writes())
-			written := lists.Map(l.Writes, func(reconcile.EntryWrite) side.Written { return side.Written{Fate: c.fate} })
+			written := slices.Repeat([]side.Written{{Fate: c.fate}}, len(l.Writes))
 			a := &reconcile.AppliedLink{PlannedLink: l, Fate: c.fate, Written: written}
 			require.Equal(t, c.want == nil, a.Removed())
 			if c.want == nil {

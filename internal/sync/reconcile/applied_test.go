@@ -265,8 +265,8 @@ func TestARoundedValueStandsForTheExactOne(t *testing.T) {
 		},
 		{"the item may take the rounded value", all(rounded, item(inexact)), soft, agrees},
 		{
-			"what was published from it is agreed", all(rounded, document(`{"v":[0.5],"a":1}`), ran(publish), item(exact)),
-			soft, writesDocument(exact),
+			"what was published from it is agreed",
+			all(rounded, document(`{"v":[0.5],"a":1}`), ran(publish), item(exact)), soft, writesDocument(exact),
 		},
 		{"a reset has no edit to keep", all(rounded, unsubscribed), reset, deletesDocument},
 	})

@@ -11,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
@@ -50,7 +51,8 @@ func (c *Client) send(ctx context.Context, b *batch, chosen []*entry, size int) 
 	// A transport that retries by itself shows in the number of times that the request goes out.
 	var sends atomic.Int32
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sends.Add(1) }})
-	limited, cancel := context.WithTimeout(traced, c.config.RequestTimeout)
+	deadline := time.Now().Add(c.config.RequestTimeout)
+	limited, cancel := context.WithDeadline(traced, deadline)
 	defer cancel()
 
 	request := esapi.BulkRequest{Body: bytes.NewReader(b.bodyOf(chosen, size)), FilterPath: replyFilter}
@@ -66,7 +68,8 @@ func (c *Client) send(ctx context.Context, b *batch, chosen []*entry, size int) 
 		} else {
 			realign(b.answers, chosen)
 		}
-	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil:
+	case ctx.Err() == nil && !time.Now().Before(deadline):
+		// The clock is asked, since the watch for silence has the same limit and may be the first to end the try.
 		err = fmt.Errorf("%s: %w: none came within %s", bulkOperation, eserr.ErrIncomplete, c.config.RequestTimeout)
 	}
 	b.lent = b.lent || err != nil

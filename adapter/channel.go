@@ -36,7 +36,8 @@ type Resetter interface {
 // Channel ties indices to a thread. It is safe for concurrent use and needs no closing. One writing
 // operation runs at a time, across all processes: a second fails with [eserr.ErrBusy].
 //
-// When an operation's context ends, the batch that is being written gets two more seconds to finish.
+// When an operation's context ends, the batch that is being written gets two more seconds to finish, or
+// six where there are three of them.
 type Channel struct {
 	config    engine.Config
 	telemetry telemetry

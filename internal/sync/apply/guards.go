@@ -13,18 +13,26 @@ import (
 	"github.com/esthread/esthread/internal/sync/step"
 )
 
+// stoppable is the plan of a record or of a link.
+type stoppable[P any] interface {
+	Postpone() P
+	Fail(error) P
+}
+
 // guardDelete puts a delete off until the mass-delete guard knows of them all, or applies its verdict.
 // A dry run has no later stage, and counts it at once.
-func guardDelete(s *step.Step, index string) (postponed bool, refusal error) {
+func guardDelete[P stoppable[P]](s *step.Step, index string, planned P) P {
 	switch {
 	case s.Request.Operation == plan.Reset:
 	case !s.Part.Stage.Deletes():
 		s.Sheet.Update(func(r *report.Result) { r.Doomed[index]++ })
-		return s.Request.Writes(), nil
+		if s.Request.Writes() {
+			return planned.Postpone()
+		}
 	case s.Part.HoldDeletes != "":
-		return false, errors.New(s.Part.HoldDeletes)
+		return planned.Fail(errors.New(s.Part.HoldDeletes))
 	}
-	return false, nil
+	return planned
 }
 
 // guarded gives the plans after the guards against a wrong thread or wrong settings have seen their deletes.
@@ -38,13 +46,13 @@ func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 		if !p.Action().Deletes() {
 			continue
 		}
-		p = p.Held(guardDelete(s, p.Index.Name))
+		p = guardDelete(s, p.Index.Name, p)
 		mistyped, err := mayBeMistyped(ctx, s, p)
 		if err != nil {
 			return nil, err
 		}
 		if mistyped {
-			p = p.Held(false, fmt.Errorf("no item has the shape %q that its index is listed with, so it is not deleted; "+
+			p = p.Fail(fmt.Errorf("no item has the shape %q that its index is listed with, so it is not deleted; "+
 				"if that is intended, set AllowMassDelete (--allow-mass-delete)", p.Shape.Name))
 		}
 		planned[i] = p

@@ -27,7 +27,7 @@ func Links(ctx context.Context, s *step.Step, planned []*reconcile.PlannedLink) 
 	b := &linkBatch{s: s}
 	for _, l := range planned {
 		if l.Action().Deletes() {
-			l = l.Held(guardDelete(s, s.Config.RelationsIndex))
+			l = guardDelete(s, s.Config.RelationsIndex, l)
 		}
 		written := make([]side.Written, len(l.Writes))
 		b.all = append(b.all, &reconcile.AppliedLink{PlannedLink: l, Err: l.Failure, Written: written})
@@ -109,7 +109,7 @@ func (b *linkBatch) writeEntries(ctx context.Context) error {
 	for _, a := range b.with(decide.Action.WritesDocument) {
 		a.Fate = side.Applied
 		for i, planned := range a.Writes {
-			write := entryDelete(&planned.Entry)
+			write := entryWrite(&planned.Entry)
 			if planned.Content != nil {
 				text, err := planned.Content.Encode()
 				if err != nil {
@@ -132,8 +132,8 @@ func (b *linkBatch) writeEntries(ctx context.Context) error {
 	return outage
 }
 
-// entryDelete is conditional on the entry as it was read. With a source it replaces or creates that.
-func entryDelete(entry *reconcile.Candidate) side.Write {
+// entryWrite is conditional on the entry as it was read. It is a delete until it is given a source.
+func entryWrite(entry *reconcile.Candidate) side.Write {
 	return side.Write{Index: entry.Locator().Index, ID: entry.Locator().ID, Before: entry.Document()}
 }
 

@@ -68,7 +68,7 @@ func carryOut(ctx context.Context, s *step.Step, b batch) (again []int, _ error)
 	if err := announce(ctx, s, b.intents()); err != nil {
 		return nil, err
 	}
-	ctx, cancel := step.WithGrace(ctx)
+	ctx, cancel := s.WithGrace(ctx)
 	defer cancel()
 	tx := s.Store.Begin()
 	b.mark(tx)
@@ -77,7 +77,7 @@ func carryOut(ctx context.Context, s *step.Step, b batch) (again []int, _ error)
 	}
 
 	outage := b.write(ctx)
-	if outage != nil && s.OnCommit != nil {
+	if outage != nil && s.Resumable() {
 		return nil, outage // It stops short, as a crash would, so that the part's next attempt takes it up again.
 	}
 	err := b.recorded(ctx, commit(ctx, s, b))
@@ -132,7 +132,7 @@ func commit(ctx context.Context, s *step.Step, b batch) error {
 	}
 	// The commit goes ahead without a witness: the batch's writes would otherwise be in doubt as well.
 	unwitnessed := s.Witness(ctx, tx)
-	if s.OnCommit != nil {
+	if s.Resumable() {
 		counted, _ := conclude(b.kind(), b.outcomes())
 		s.OnCommit(tx, s.Sheet.Result().Plus(counted))
 	}

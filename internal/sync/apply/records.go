@@ -45,18 +45,20 @@ func Records(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 // prepareIndices makes the indices that documents are about to need, and checks that those on whose word
 // items are about to lose values were not replaced since the run looked them up.
 func prepareIndices(ctx context.Context, s *step.Step, planned []*reconcile.Planned) error {
-	prepared := map[string]bool{}
+	confirmed, made := map[string]bool{}, map[string]bool{}
 	for _, p := range planned {
 		var err error
 		switch name := p.Index.Name; {
-		case p.Action().WritesItem() && p.Item() != nil && !prepared[name]:
-			prepared[name], err = true, s.Cluster.Confirm(ctx, name)
+		case p.Action().WritesItem() && p.Item() != nil && !confirmed[name]:
+			confirmed[name] = true
+			err = s.Cluster.Confirm(ctx, name)
 		case p.Action() == decide.CreateDocument && p.Index.Missing():
 			if p.Role == ledger.Native || p.Row.Base != nil {
 				s.Sheet.Warn(ctx, "the index %q was missing, and is made again with a mapping from its shape", name)
 			}
-			if !prepared[name] {
-				prepared[name], err = true, s.EnsureIndex(ctx, name, s.Config.IndexBody(p.Shape.Shape))
+			if !made[name] {
+				made[name] = true
+				err = s.EnsureIndex(ctx, name, s.Config.IndexBody(p.Shape.Shape))
 			}
 		}
 		if err != nil {

@@ -113,7 +113,7 @@ func (b *removalBatch) mark(tx *ledger.Tx) {
 
 func (b *removalBatch) write(ctx context.Context) (outage error) {
 	b.written, outage = b.s.Cluster.Write(ctx, lists.Map(b.entries, func(e *reconcile.Entry) side.Write {
-		return entryDelete(&e.Candidate)
+		return entryWrite(&e.Candidate)
 	}))
 	return outage
 }

@@ -28,8 +28,8 @@ type Page[T any] struct {
 	Next plan.Cursor
 	// Final marks the last page of a listing, after which there is no cursor.
 	Final bool
-	// Full says that the page was as large as one may be, so that its records are known to be small.
-	Full bool
+	// Small says that its records are known to be small, so that several such pages may be held at once.
+	Small bool
 }
 
 // Stream gives the pages after some cursor.
@@ -115,7 +115,7 @@ func listing[T any](
 			if err == nil {
 				err = checkNext(from, next)
 			}
-			page := Page[T]{Keys: keys, Next: plan.Cursor{Key: next}, Final: next == "", Full: batch.size >= batch.usual}
+			page := Page[T]{Keys: keys, Next: plan.Cursor{Key: next}, Final: next == "", Small: batch.size >= batch.usual}
 			if !yield(page, err) || err != nil || page.Final {
 				return
 			}
@@ -140,7 +140,19 @@ func Items(ctx context.Context, s *step.Step, from plan.Cursor) Stream[mapping.I
 		page, err := s.Thread.List(ctx, request)
 		return page.Items, page.Next, err
 	}
-	return listing(s, from.Key, s.Config.LargestBatch, list)
+	return func(yield func(Page[mapping.Item], error) bool) {
+		for page, err := range listing(s, from.Key, s.Config.LargestBatch, list) {
+			// The page's size was chosen by the one before, whose items may have been much smaller.
+			size := 0
+			for _, item := range page.Keys {
+				size += len(item.Properties)
+			}
+			page.Small = page.Small && size <= hits.TargetBytes
+			if !yield(page, err) {
+				return
+			}
+		}
+	}
 }
 
 // Links gives the links that the channel sees.

@@ -49,7 +49,7 @@ func joined(config *plan.Config, pages iter.Seq2[source.Page, error]) Stream[sou
 			for _, hit := range page.Hits {
 				size += len(hit.Source)
 			}
-			batch.Full = len(batch.Keys) >= config.BatchSize
+			batch.Small = len(batch.Keys) >= config.BatchSize
 			if err == nil && len(batch.Keys)+config.BatchSize <= config.LargestBatch && size < fullBatchBytes {
 				continue
 			}

@@ -22,7 +22,7 @@ func InOrder(config *plan.Config, pages Stream[source.Hit]) Stream[source.Hit] {
 		defer sorter.Close()
 		var record []byte
 		for page, err := range pages {
-			if err != nil || !page.Full {
+			if err != nil || !page.Small {
 				if !yield(Page[source.Hit]{Keys: page.Keys}, err) || err != nil {
 					return
 				}
@@ -40,7 +40,7 @@ func InOrder(config *plan.Config, pages Stream[source.Hit]) Stream[source.Hit] {
 }
 
 func drain(config *plan.Config, sorter *spillsort.Sorter, yield func(Page[source.Hit], error) bool) (more bool) {
-	page, size := Page[source.Hit]{Full: true}, 0
+	page, size := Page[source.Hit]{Small: true}, 0
 	for record, err := range sorter.Drain() {
 		if err != nil {
 			yield(Page[source.Hit]{}, err)

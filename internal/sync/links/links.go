@@ -141,7 +141,7 @@ func namingHomes(ctx context.Context, s *step.Step, items []mapping.Item) (map[s
 	rows, err := s.Store.Rows(ctx, lists.Map(homes, func(home plan.Home) mapping.Locator { return home.Locator }))
 	first := map[string]plan.Home{}
 	for i, row := range rows {
-		if _, named := first[ids[i]]; !named && s.Rules.Names(ids[i], homes[i], &row.Record) {
+		if _, named := first[ids[i]]; !named && s.Rules.CanName(ids[i], homes[i], &row.Record) {
 			first[ids[i]] = homes[i]
 		}
 	}

@@ -44,7 +44,7 @@ func Parents(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 	}
 	for _, c := range children {
 		circle := errors.New("it has no routing, because its parents form a circle")
-		routed[c.position] = routed[c.position].Held(false, circle)
+		routed[c.position] = routed[c.position].Fail(circle)
 	}
 	return routed, nil
 }

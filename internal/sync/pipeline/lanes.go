@@ -2,7 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/discover"
@@ -21,58 +24,53 @@ type job struct {
 	work      func(*step.Step) error
 }
 
-// flight is a job under way.
-type flight struct {
-	lane      *step.Step
-	documents map[mapping.Locator]bool
-	next      plan.Cursor
-	// err and panicked are set before done is closed.
-	done     chan struct{}
+// landing is how a lane's job has ended.
+type landing struct {
+	lane     *step.Step
 	err      error
 	panicked any
 }
 
+var errLaneExited = errors.New("a call to the host ended its goroutine")
+
 // lanes runs jobs side by side. Each lane has a mark and tallies of its own, and so goes through the crash
-// protocol alone. Jobs are finished in the order of their pages, so the cursor passes only what is committed.
+// protocol alone. Jobs end in any order, so the part's cursor stays where it is.
 type lanes struct {
 	*part
-	idle   []*step.Step
-	flying []*flight
-	opened int
+	idle []*step.Step
+	// flying has the documents of each lane that is at work.
+	flying   map[*step.Step]map[mapping.Locator]bool
+	landings chan landing
 }
 
 // mayReorder reports whether a sweep may take its records out of order, and several batches at once. It
 // may not where the host has bounded what is held, or where a journal has to count each commit.
 func (p *part) mayReorder() bool {
-	return p.s.Config.LargestBatch > p.s.Config.BatchSize && p.options.Journal == nil
+	return p.s.Config.LargestBatch > p.s.Config.BatchSize && !p.s.Resumable()
 }
 
 // eachInLanes is [each] for pages that are independent. While records may be large, it takes one at a time.
-func eachInLanes[T any](ctx context.Context, p *part, pages discover.Stream[T], prepare func([]T) (job, error)) error {
-	l := &lanes{part: p}
-	defer l.abandon()
-	err := func() error {
-		for page, err := range pages {
-			if err != nil {
-				return err
-			}
-			next, err := prepare(page.Keys)
-			if err != nil {
-				return err
-			}
-			if p.mayReorder() && page.Full && !page.Final {
-				err = l.launch(ctx, next, page.Next)
-			} else {
-				err = l.runAlone(ctx, next, page.Next, page.Final)
-			}
-			if err != nil {
-				return err
-			}
+func eachInLanes[T any](
+	ctx context.Context, p *part, pages discover.Stream[T], prepare func([]T) (job, error),
+) (err error) {
+	l := &lanes{part: p, flying: map[*step.Step]map[mapping.Locator]bool{}, landings: make(chan landing, laneCount)}
+	defer func() { err = l.windDown(err) }()
+	for page, err := range pages {
+		if err != nil {
+			return err
 		}
-		return nil
-	}()
-	if err != nil {
-		return err
+		next, err := prepare(page.Keys)
+		if err != nil {
+			return err
+		}
+		if p.mayReorder() && page.Small && !page.Final {
+			err = l.launch(ctx, next)
+		} else {
+			err = l.runAlone(ctx, next, page.Next, page.Final)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return l.landAll(ctx)
 }
@@ -87,69 +85,81 @@ func (l *lanes) runAlone(ctx context.Context, j job, next plan.Cursor, final boo
 	return l.advance(ctx, next, final)
 }
 
-func (l *lanes) launch(ctx context.Context, j job, next plan.Cursor) error {
-	for len(l.flying) == laneCount || l.overlaps(j) {
-		if err := l.landOldest(ctx); err != nil {
+// launch first hears of the jobs that have ended, so that none begins after one has failed.
+func (l *lanes) launch(ctx context.Context, j job) error {
+	for len(l.landings) > 0 || len(l.flying) == laneCount || l.overlaps(j) {
+		if err := l.landOne(ctx); err != nil {
 			return err
 		}
 	}
 	if len(l.idle) == 0 {
-		l.opened++
-		lane, err := l.s.Lane(ctx, l.opened)
+		lane, err := l.s.Lane(ctx, len(l.flying)+1, laneCount)
 		if err != nil {
 			return err
 		}
 		l.idle = append(l.idle, lane)
 	}
-	f := &flight{lane: l.idle[0], documents: lists.Set(j.documents), next: next, done: make(chan struct{})}
-	l.idle, l.flying = l.idle[1:], append(l.flying, f)
+	lane := l.idle[0]
+	l.idle, l.flying[lane] = l.idle[1:], lists.Set(j.documents)
 	go func() {
-		defer close(f.done)
-		// A host's panic belongs on the goroutine of its call, where it can recover.
-		defer func() { f.panicked = recover() }()
-		f.err = j.work(f.lane)
+		end := landing{lane: lane, err: errLaneExited}
+		defer func() {
+			// A host's panic belongs on the goroutine of its call, where it can recover. The stack stays behind.
+			end.panicked = recover()
+			if end.panicked != nil {
+				lane.Config.Logger.ErrorContext(ctx, "a batch has panicked", "stack", string(debug.Stack()))
+			}
+			l.landings <- end
+		}()
+		end.err = j.work(lane)
 	}()
 	return nil
 }
 
 func (l *lanes) overlaps(j job) bool {
-	return slices.ContainsFunc(l.flying, func(f *flight) bool {
-		return slices.ContainsFunc(j.documents, func(document mapping.Locator) bool { return f.documents[document] })
-	})
+	for _, documents := range l.flying {
+		if slices.ContainsFunc(j.documents, func(document mapping.Locator) bool { return documents[document] }) {
+			return true
+		}
+	}
+	return false
 }
 
-func (l *lanes) landOldest(ctx context.Context) error {
-	f := l.awaitOldest()
-	if f.err != nil {
-		return f.err
+func (l *lanes) landOne(ctx context.Context) error {
+	if err := l.await(); err != nil {
+		return err
 	}
-	l.idle = append(l.idle, f.lane)
-	return l.advance(ctx, f.next, false)
+	return l.advance(ctx, l.cursor, false)
 }
 
-func (l *lanes) awaitOldest() *flight {
-	f := l.flying[0]
-	l.flying = l.flying[1:]
-	<-f.done
-	if f.panicked != nil {
-		l.abandon()
-		panic(f.panicked)
+func (l *lanes) await() error {
+	end := <-l.landings
+	delete(l.flying, end.lane)
+	l.idle = append(l.idle, end.lane)
+	if end.panicked != nil {
+		_ = l.windDown(nil) // The panic says more.
+		panic(end.panicked)
 	}
-	return f
+	return end.err
 }
 
 func (l *lanes) landAll(ctx context.Context) error {
 	for len(l.flying) > 0 {
-		if err := l.landOldest(ctx); err != nil {
+		if err := l.landOne(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// abandon lets the jobs that are under way finish, since cutting one off would leave its mark.
-func (l *lanes) abandon() {
+// windDown lets the jobs that are under way finish, since cutting one off would leave its mark. It adds to
+// the error that ended the sweep those of theirs that say something else.
+func (l *lanes) windDown(err error) error {
 	for len(l.flying) > 0 {
-		l.awaitOldest()
+		further := l.await()
+		if further != nil && (err == nil || !strings.Contains(err.Error(), further.Error())) {
+			err = errors.Join(err, further)
+		}
 	}
+	return err
 }

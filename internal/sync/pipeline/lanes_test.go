@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -119,6 +120,18 @@ func TestAHostsPanicInALaneReachesItsCaller(t *testing.T) {
 	// The lease was released, and the lanes' marks stand for writes that did land.
 	written := int64(w.ItemCount())
 	w.Channel("fleet", "@ships", ownBatchSize).Publish().Is(adapter.Counts{Created: many - written, Unchanged: written})
+}
+
+func TestALaneThatTheHostEndsIsNoSuccess(t *testing.T) {
+	w := newWorld(t)
+	exiting := &watchedThread{}
+	exiting.apply = func(_ int32, request thread.ApplyRequest, forward func() ([]thread.Result, error)) ([]thread.Result, error) {
+		if len(request.Changes) == 5000 {
+			runtime.Goexit()
+		}
+		return forward()
+	}
+	require.ErrorContains(t, w.Channel("fleet", "@ships", ownBatchSize, exiting.install).Publish().Err, "ended its goroutine")
 }
 
 func TestAnIdThatExistsTwiceFailsOnceWhateverItsBatches(t *testing.T) {

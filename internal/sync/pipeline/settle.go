@@ -162,8 +162,8 @@ func reportLinkFindings(
 ) (again []reconcile.LinkCandidate, _ error) {
 	var findings []verify.Entry
 	for _, l := range planned {
-		if finding, differs := l.Finding(); differs && l.Races == 0 {
-			again = append(again, reconcile.LinkCandidate{Row: l.Row, Races: 1})
+		if finding, differs := l.Finding(); differs && !l.SecondLook {
+			again = append(again, reconcile.LinkCandidate{Row: l.Row, SecondLook: true})
 		} else {
 			findings = append(findings, finding)
 		}

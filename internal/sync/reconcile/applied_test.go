@@ -113,7 +113,7 @@ func TestWhenNothingIsLeftOfARecord(t *testing.T) {
 func TestAPostponedDeleteWaitsWithItsBase(t *testing.T) {
 	w := newWorld(t, published, documentDeleted)
 	rules, p := w.planned(publish)
-	held := p.Held(true, nil)
+	held := p.Postpone()
 	assert.Zero(t, held.Action())
 	assert.Zero(t, held.Intent())
 	deletesItem.assert(t, p)
@@ -126,7 +126,7 @@ func TestAPostponedDeleteWaitsWithItsBase(t *testing.T) {
 	assert.Equal(t, ledger.Unsettled, record.Standing)
 	assert.Equal(t, w.row.Base, record.Base)
 
-	refused := reconcile.Unapplied(p.Held(false, errBroken))
+	refused := reconcile.Unapplied(p.Fail(errBroken))
 	fails("broken").assert(t, refused.Planned)
 	assert.False(t, rules.Record(refused).Doomed)
 }

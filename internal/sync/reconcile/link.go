@@ -18,8 +18,10 @@ import (
 // LinkCandidate is a link that needs a look.
 type LinkCandidate struct {
 	Row ledger.LinkRow
-	// Races counts the writes that it has lost in this run or, in a verify, the looks that found it wanting.
+	// Races counts the writes that it has lost in this run.
 	Races int
+	// SecondLook says that a verify has found it to differ once.
+	SecondLook bool
 }
 
 // Link names it.
@@ -61,9 +63,15 @@ func (l *PlannedLink) Action() decide.Action {
 	return l.Decision.Action
 }
 
-// Held is as in [Planned].
-func (l PlannedLink) Held(postponed bool, failure error) *PlannedLink {
-	l.Postponed, l.Failure = postponed, failure
+// Postpone is as in [Planned].
+func (l PlannedLink) Postpone() *PlannedLink {
+	l.Postponed = true
+	return &l
+}
+
+// Fail is as in [Planned].
+func (l PlannedLink) Fail(why error) *PlannedLink {
+	l.Failure = why
 	return &l
 }
 

@@ -222,7 +222,7 @@ func TestWhichDocumentCanNameAnItem(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t, c.given)
-			assert.Equal(t, c.want, w.rules(c.request).Names(copyID, plan.Home{Locator: locator}, &w.row.Record))
+			assert.Equal(t, c.want, w.rules(c.request).CanName(copyID, plan.Home{Locator: locator}, &w.row.Record))
 		})
 	}
 }
@@ -233,7 +233,7 @@ func TestTheLogIsToldOfEveryEntryThatGoes(t *testing.T) {
 		lists.Map(l.Intents(), func(e verify.Entry) string {
 			return string(e.Outcome) + " " + e.Locator.ID + " " + string(e.Document)
 		}))
-	assert.Equal(t, []verify.Entry{{}}, l.Held(true, nil).Intents(), "nothing while the delete waits")
+	assert.Equal(t, []verify.Entry{{}}, l.Postpone().Intents(), "nothing while the delete waits")
 }
 
 func TestWhatAVerifyFindsOfALink(t *testing.T) {
@@ -346,7 +346,7 @@ func TestTheRecordOfALink(t *testing.T) {
 func TestAPostponedLinkWaitsWithItsBase(t *testing.T) {
 	w := newLinkWorld(t, linkEvents{agreedBefore, inThread})
 	rules, l := w.plannedLink(publish)
-	a := &reconcile.AppliedLink{PlannedLink: l.Held(true, nil)}
+	a := &reconcile.AppliedLink{PlannedLink: l.Postpone()}
 	assert.Zero(t, a.Action())
 	assert.False(t, a.Removed())
 	assert.Equal(t, ledger.LinkRecord{Link: orbits, HasBase: true, Doomed: true, Run: w.plan.Run}, rules.LinkRecord(a))

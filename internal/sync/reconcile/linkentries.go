@@ -30,8 +30,8 @@ func (r *Rules) NeedsHomes(l *PlannedLink) bool {
 		l.Decision.Action == decide.Agree && slices.ContainsFunc(l.Naming, lacksTarget)
 }
 
-// Names reports whether an entry can name an item by the document that has this record.
-func (r *Rules) Names(itemID string, home plan.Home, record *ledger.Record) bool {
+// CanName reports whether an entry can name an item by the document that has this record.
+func (r *Rules) CanName(itemID string, home plan.Home, record *ledger.Record) bool {
 	exists := record.Present && record.Base != nil && (home.Native || record.ItemID == itemID)
 	wouldExist := r.request.DryRun && (record.Base == nil || r.request.Operation == plan.Refresh)
 	return exists || wouldExist

@@ -65,7 +65,7 @@ func (r *Rules) Identify(c Candidate, entry Control) Identified {
 	if entry.Err != nil {
 		return o
 	}
-	o.OutOfScope = o.OutOfScope || o.Role == ledger.Foreign || o.Hidden && !r.HidIt(&c)
+	o.OutOfScope = o.OutOfScope || o.Role == ledger.Foreign || o.Hidden && !r.HiddenByOwnWrite(&c)
 
 	switch claim := c.standingClaim(); {
 	case claim.ItemID == "" || o.Role == ledger.Copy && o.ItemID == claim.ItemID:
@@ -93,9 +93,9 @@ func claimedBy(channel string) error {
 	return fmt.Errorf("the document is claimed by the channel %q", channel)
 }
 
-// HidIt reports whether the channel's own write took a document out of an alias's filter, or may have.
+// HiddenByOwnWrite reports whether the channel took a document out of an alias's filter, or may have.
 // Such a document stays in step, so that its item can bring it back.
-func (r *Rules) HidIt(c *Candidate) bool {
+func (r *Rules) HiddenByOwnWrite(c *Candidate) bool {
 	return c.Row.Standing == ledger.Unsettled && c.AsWritten() || r.request.Refreshes() && r.marked(c.Row)
 }
 

@@ -45,9 +45,15 @@ func (p *Planned) Action() decide.Action {
 	return p.Decision.Action
 }
 
-// Held is the same plan after a guard has put it off or failed it.
-func (p Planned) Held(postponed bool, failure error) *Planned {
-	p.Postponed, p.Failure = postponed, failure
+// Postpone gives the same plan with its delete put off.
+func (p Planned) Postpone() *Planned {
+	p.Postponed = true
+	return &p
+}
+
+// Fail gives the same plan, not to be carried out.
+func (p Planned) Fail(why error) *Planned {
+	p.Failure = why
 	return &p
 }
 
@@ -244,6 +250,7 @@ func (r *Rules) NeedsSecondLook(p *Planned) bool {
 	case p.Failure != nil:
 		return true
 	case p.Row.Base == nil:
+		// Only a native document that was never published is safe to take from a scan: it replaces nothing.
 		return p.ItemState != decide.ItemDeleted || p.Facts.Marked || p.Role != ledger.Native
 	}
 	return p.Facts.DocumentEdited() || p.Decision.Action.Writes()

@@ -67,4 +67,7 @@ func NewRules(config *plan.Config, p *plan.Plan, scope *plan.Scope, marks Marks)
 	return r
 }
 
+// Clone gives the same rules for another goroutine.
+func (r *Rules) Clone() *Rules { return NewRules(r.config, r.plan, r.scope, r.marks) }
+
 func (r *Rules) marked(row *ledger.Row) bool { return row.Marked || r.marks.Documents[row.Locator] }

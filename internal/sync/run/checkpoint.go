@@ -82,7 +82,7 @@ func pastOwnWrites(
 	now, err := cluster.Reader.Checkpoint(ctx, planned.Name)
 	if err == nil {
 		// If the index is still the one that was written to, it also was at the checkpoint.
-		index, err = cluster.Afresh(ctx, planned.Name)
+		index, err = cluster.Resolve(ctx, planned.Name)
 	}
 	if errors.Is(err, eserr.ErrIndexNotFound) || errors.Is(err, eserr.ErrIndexChanged) {
 		return planned.Checkpoint, false, nil

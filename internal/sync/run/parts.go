@@ -59,7 +59,8 @@ func partitionsOf(
 	case plan.CollectDocuments:
 		return index.Changes, nil
 	case plan.SweepLedger:
-		// There may be no record, or a scan of the freshly refreshed index may have met them all.
+		// There may be no record, or the scan may have met them all. That proves nothing where the index has
+		// no checkpoint, since it may not have been refreshed, and the scan may still show what was deleted.
 		metAll := total.Met[index.Name] == index.Fingerprints
 		needed = !metAll || index.Fingerprints != 0 && index.Checkpoint.Unavailable() != ""
 	case plan.CollectDeletes:

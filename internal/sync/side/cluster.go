@@ -97,6 +97,16 @@ func (c *Cluster) remember(earlier, index *Index) *Index {
 	return c.indices[index.Name]
 }
 
+// extend adds a concrete index, which a later look has shown, to what is remembered of a name.
+func (c *Cluster) extend(later *Index, concrete string) *Index {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if kept := c.indices[later.Name]; !kept.Covers(concrete) {
+		c.indices[later.Name] = kept.with(later, concrete)
+	}
+	return c.indices[later.Name]
+}
+
 // Index looks up a name once. A missing index is no error, and a closed one is.
 func (c *Cluster) Index(ctx context.Context, name string) (*Index, error) {
 	if index := c.remembered(name); index != nil {
@@ -111,15 +121,15 @@ func (c *Cluster) Appeared(ctx context.Context, name string) (*Index, error) {
 	if earlier != nil && !earlier.Missing() {
 		return earlier, nil
 	}
-	index, err := c.Afresh(ctx, name)
+	index, err := c.Resolve(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	return c.remember(earlier, index), nil
 }
 
-// Afresh looks up a name as it is now, and leaves what was remembered of it as it is.
-func (c *Cluster) Afresh(ctx context.Context, name string) (*Index, error) {
+// Resolve looks up a name as it is now, and leaves what was remembered of it as it is.
+func (c *Cluster) Resolve(ctx context.Context, name string) (*Index, error) {
 	target, err := catalog.Resolve(ctx, c.client, name)
 	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
 		return nil, err
@@ -173,7 +183,7 @@ func (c *Cluster) Create(ctx context.Context, name string, body json.RawMessage)
 	if err != nil {
 		return err
 	}
-	index, err := c.Afresh(ctx, name)
+	index, err := c.Resolve(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -27,13 +27,11 @@ func (c *Cluster) inPlace(ctx context.Context, s *sending) (bool, error) {
 	if s.index.Covers(s.result.Index) {
 		return true, nil
 	}
-	now, err := c.Afresh(ctx, s.index.Name)
+	now, err := c.Resolve(ctx, s.index.Name)
 	if err != nil || !now.Covers(s.result.Index) {
 		return false, err
 	}
-	grown := s.index.with(now, s.result.Index)
-	c.remember(s.index, grown)
-	s.index = grown
+	s.index = c.extend(now, s.result.Index)
 	return true, nil
 }
 

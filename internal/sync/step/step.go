@@ -89,34 +89,48 @@ type Step struct {
 	Rules  *reconcile.Rules
 	// OnCommit, unless nil, adds to each commit of a batch. It is given the account with that batch in it.
 	OnCommit func(*ledger.Tx, report.Result)
+	// abreast is how many batches may be under way at once, this step's included.
+	abreast int
 }
+
+// Resumable reports whether a journal follows the step's commits, so that another attempt can take it up.
+func (s *Step) Resumable() bool { return s.OnCommit != nil }
 
 // Open begins a step, or resumes it with its result so far.
 func (r *Run) Open(ctx context.Context, part plan.Part, from report.Result) (*Step, error) {
-	return r.open(ctx, part, report.NewSheet(r.Config, r.Request, from))
-}
-
-// Lane is a step that works beside this one, on other records of the same part, and adds to the same account.
-func (s *Step) Lane(ctx context.Context, number int) (*Step, error) {
-	part := s.Part
-	part.Name = fmt.Sprintf("%s lane %d", part.Name, number)
-	return s.open(ctx, part, s.Sheet)
-}
-
-func (r *Run) open(ctx context.Context, part plan.Part, sheet *report.Sheet) (*Step, error) {
-	writer, err := r.Store.Writer(ctx, part.Name)
+	s := &Step{Run: r, Part: part, Sheet: report.NewSheet(r.Config, r.Request, from), abreast: 1}
+	var (
+		marks reconcile.Marks
+		err   error
+	)
+	if !r.Request.Writes() {
+		marks, err = r.survivingMarks(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Step{Run: r, Part: part, Sheet: sheet, Writer: writer}
-	var marks reconcile.Marks
-	if !r.Request.Writes() {
-		marks, err = r.survivingMarks(ctx)
-	} else if writer.Mark.Exists() {
-		err = s.TakeIn(ctx, writer.Mark)
-	}
 	s.Rules = reconcile.NewRules(r.Config, r.Plan, r.Scope, marks)
-	return s, err
+	return s, s.openWriter(ctx)
+}
+
+// Lane is one of so many steps that work side by side, on different records of this step's part, and add
+// to its account.
+func (s *Step) Lane(ctx context.Context, number, abreast int) (*Step, error) {
+	lane := &Step{Run: s.Run, Part: s.Part, Sheet: s.Sheet, abreast: abreast, Rules: s.Rules.Clone()}
+	lane.Part.Name = fmt.Sprintf("%s lane %d", s.Part.Name, number)
+	return lane, lane.openWriter(ctx)
+}
+
+func (s *Step) openWriter(ctx context.Context) error {
+	writer, err := s.Store.Writer(ctx, s.Part.Name)
+	if err != nil {
+		return err
+	}
+	s.Writer = writer
+	if !writer.Mark.Exists() {
+		return nil
+	}
+	return s.TakeIn(ctx, writer.Mark)
 }
 
 // Witness has tx store the present position of the thread's feed, if it has one.
@@ -142,8 +156,17 @@ const gracePeriod = 2 * time.Second
 
 // WithGrace gives a context that ends a little after its parent.
 func WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	return outlast(ctx, gracePeriod)
+}
+
+// WithGrace is for a batch. Those that are abreast may take turns at the store, so there is a period for each.
+func (s *Step) WithGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	return outlast(ctx, time.Duration(s.abreast)*gracePeriod)
+}
+
+func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(gracePeriod, cancel) })
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
 	return graceful, func() { stop(); cancel() }
 }
 

@@ -90,12 +90,14 @@ type FeatureWriter struct {
 	writer  *Writer
 	targets map[string]*featureTarget
 	only    string
+	// written holds the concrete indices that have taken a feature.
+	written map[string]bool
 }
 
 // NewFeatureWriter checks the settings and starts a writer, which must be closed. It sends nothing.
 // When ctx ends, the writer stops and fails the features that it holds.
 func (c *Client) NewFeatureWriter(ctx context.Context, config FeatureWriterConfig) (*FeatureWriter, error) {
-	w := &FeatureWriter{targets: map[string]*featureTarget{}}
+	w := &FeatureWriter{targets: map[string]*featureTarget{}, written: map[string]bool{}}
 	switch len(config.Indices) {
 	case 0:
 		return nil, fmt.Errorf("sink: %w: a feature writer needs an index", eserr.ErrInvalid)
@@ -112,8 +114,16 @@ func (c *Client) NewFeatureWriter(ctx context.Context, config FeatureWriterConfi
 		}
 		w.targets[index.Name] = target
 	}
+	onResult := func(result Result) {
+		if result.Err == nil {
+			w.written[result.Index] = true
+		}
+		if config.OnResult != nil {
+			config.OnResult(result)
+		}
+	}
 	var err error
-	if w.writer, err = c.NewWriter(ctx, WriterConfig{OnResult: config.OnResult, FlushInterval: config.FlushInterval}); err != nil {
+	if w.writer, err = c.NewWriter(ctx, WriterConfig{OnResult: onResult, FlushInterval: config.FlushInterval}); err != nil {
 		return nil, err
 	}
 	return w, nil
@@ -193,12 +203,17 @@ func (w *FeatureWriter) Flush(ctx context.Context) error { return w.writer.Flush
 func (w *FeatureWriter) Stats() Stats { return w.writer.Stats() }
 
 // Close is [Writer.Close]. It then refreshes the indices, so that a search finds what was written,
-// and warns of values that their fields do not serve.
+// and warns of values that their fields do not serve. If an index was deleted or replaced since it was
+// written to, the error matches [eserr.ErrIndexChanged].
 func (w *FeatureWriter) Close(ctx context.Context) error {
 	err := w.writer.Close(ctx)
 	for _, target := range w.targets {
 		if w.Stats().Succeeded > 0 && ctx.Err() == nil {
-			target.finish(ctx)
+			if gone := target.confirm(ctx, w.written); gone != nil {
+				err = errors.Join(gone, err)
+			} else {
+				target.finish(ctx)
+			}
 		}
 		target.forgetIDs()
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/es/catalog"
 	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
@@ -27,6 +28,8 @@ type featureTarget struct {
 	mu sync.Mutex
 	// opened says that the index exists, and has been overwritten if it was to be.
 	opened bool
+	// destination is what the name stood for then, and zero if that is not known.
+	destination catalog.Target
 	// learned says that the layout is the index's own. Documents without geometry never need it.
 	learned bool
 	// undecided says that the index is new and has no schema, and that no attribute named as the default
@@ -127,6 +130,7 @@ func (t *featureTarget) itemFor(ctx context.Context, from FeatureItem) (Item, er
 		return item, err
 	}
 	t.noteDocument(item.Body, from.Tag)
+	item.RequireAlias = t.requiresAlias()
 	return item, nil
 }
 
@@ -135,6 +139,9 @@ func (t *featureTarget) prepare(ctx context.Context, feature *geo.Feature, item 
 	defer t.mu.Unlock()
 	if !t.opened {
 		if err := t.open(ctx, *feature, item); err != nil {
+			return geometryLayout{}, err
+		}
+		if err := t.noteDestination(ctx); err != nil {
 			return geometryLayout{}, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -211,4 +212,40 @@ func TestAGatewaysEmptyReplyIsNoMapping(t *testing.T) {
 	r.mustWriteFeatures(sink.FeatureIndex{CopyMapping: true}, copied)
 	r.mustWriteFeatures(sink.FeatureIndex{}, located)
 	assert.JSONEq(t, `{"at":{"type":"geo_point"}}`, r.mappedProperties())
+}
+
+func TestFeaturesThatWentWithTheirIndexAreAnError(t *testing.T) {
+	write := func(r *rig, name, between string) (failed int64, _ error) {
+		writer, err := r.client.NewFeatureWriter(r.Context(), sink.FeatureWriterConfig{Indices: []sink.FeatureIndex{{Name: name}}})
+		require.NoError(r, err)
+		require.NoError(r, writer.Add(r.Context(), sink.FeatureItem{Feature: attributed("a", `{}`)}))
+		require.NoError(r, writer.Flush(r.Context()))
+		method, path, _ := strings.Cut(between, " ")
+		r.Do(method, path, "")
+		require.NoError(r, writer.Add(r.Context(), sink.FeatureItem{Feature: attributed("b", `{}`)}))
+		err = writer.Close(r.Context())
+		return writer.Stats().Failed, err
+	}
+	aliased := func(t *testing.T) *rig {
+		r := newRig(t, sink.Config{})
+		r.Do("PUT", "/"+r.Index+"-000001", fmt.Sprintf(`{"aliases":{"%s-alias":{"is_write_index":true}}}`, r.Index))
+		return r
+	}
+	t.Run("an index", func(t *testing.T) {
+		r := newRig(t, sink.Config{})
+		_, err := write(r, r.Index, "DELETE /"+r.Index)
+		require.ErrorIs(t, err, eserr.ErrIndexChanged)
+	})
+	t.Run("an alias, whose name no index takes", func(t *testing.T) {
+		r := aliased(t)
+		failed, err := write(r, r.Index+"-alias", "DELETE /"+r.Index+"-000001")
+		require.ErrorIs(t, err, eserr.ErrIndexChanged)
+		assert.EqualValues(t, 1, failed)
+		assert.JSONEq(t, `{}`, string(r.Do("GET", "/"+r.Index+"-a*", "")))
+	})
+	t.Run("not a rollover", func(t *testing.T) {
+		r := aliased(t)
+		_, err := write(r, r.Index+"-alias", "POST /"+r.Index+"-alias/_rollover")
+		require.NoError(t, err)
+	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/mapping/geo/proj"
@@ -123,7 +124,9 @@ func (f *writeFlags) write(ctx context.Context, a *app, file string, options rec
 	options.Check = func(feature geo.Feature) error { return writer.Check(sink.FeatureItem{Feature: feature}) }
 
 	err = feedWriter(reading, report, writer, file, options)
-	_ = writer.Close(writing) // Each failure has come as a result.
+	if closing := writer.Close(writing); errors.Is(closing, eserr.ErrIndexChanged) {
+		return report.finish(closing) // Any other failure has come as a result.
+	}
 	if err != nil && f.index.OverwriteIndex && writer.Stats().Accepted == 0 && errors.As(err, new(fileError)) {
 		err = fmt.Errorf("%w; the index is untouched", err)
 	}

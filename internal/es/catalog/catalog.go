@@ -120,6 +120,28 @@ func (t Target) RequireOpen() error {
 	return nil
 }
 
+// Confirm fails with [eserr.ErrIndexChanged] if the name no longer leads to each of the indices, as far as
+// the user can see. A data stream may have dropped some.
+func (t Target) Confirm(ctx context.Context, client *wire.Client) error {
+	if t.Limited {
+		return nil
+	}
+	now, err := Identities(ctx, client, t.Name)
+	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
+		return err
+	}
+	for _, was := range t.Indices {
+		identity, found := now[was.Name]
+		if !found && was.DataStream != "" && len(now) > 0 {
+			continue
+		}
+		if !found || identity != (Identity{UUID: was.UUID, HistoryUUID: was.HistoryUUID}) {
+			return fmt.Errorf("%w: %q was deleted or replaced during the run", eserr.ErrIndexChanged, t.Name)
+		}
+	}
+	return nil
+}
+
 // CheckName refuses a name that a request's path would take for something other than local indices.
 func CheckName(name string) error {
 	for part := range strings.SplitSeq(name, ",") {

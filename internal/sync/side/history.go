@@ -15,7 +15,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/es/catalog"
 	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/value/digest"
@@ -48,23 +47,10 @@ func (x *Index) retired(concrete string) bool {
 // Confirm fails if the name no longer leads to the indices that it was found to.
 func (c *Cluster) Confirm(ctx context.Context, name string) error {
 	index, err := c.Index(ctx, name)
-	if err != nil || index.Missing() || index.target.Limited {
+	if err != nil || index.Missing() {
 		return err
 	}
-	now, err := catalog.Identities(ctx, c.client, index.Name)
-	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
-		return err
-	}
-	for _, was := range index.target.Indices {
-		identity, found := now[was.Name]
-		if !found && was.DataStream != "" && len(now) > 0 {
-			continue
-		}
-		if !found || identity != (catalog.Identity{UUID: was.UUID, HistoryUUID: was.HistoryUUID}) {
-			return fmt.Errorf("%w: %q was deleted or replaced during the run", eserr.ErrIndexChanged, index.Name)
-		}
-	}
-	return nil
+	return index.target.Confirm(ctx, c.client)
 }
 
 // Shard is one shard of a concrete index at a checkpoint.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -64,7 +65,8 @@ func (w *world) survivesTheBreak(fleet *channel, others int64) {
 	w.requireTwoEditsAndAnItem()
 	require.Empty(w, fleet.Lost())
 
-	fleet.Refresh().Is(counts{Updated: 2, Conflicts: 2, Unchanged: others + 1})
+	settling := fleet.Refresh().Is(counts{Updated: 2, Conflicts: 2, Unchanged: others + 1}).Says("this run settles")
+	assert.Len(w, settling.Warnings, 1)
 	assert.ElementsMatch(w, []string{"n index 0", "n index 1"}, fleet.Lost())
 	fleet.Verify().Is(counts{InSync: others + 3}).Quietly()
 	w.requireTwoEditsAndAnItem()
@@ -213,6 +215,59 @@ func TestALostCreateIsNoDeleteThoughItsNumberShowsNowhere(t *testing.T) {
 	fleet.Publish().Is(counts{Created: 3, Skipped: 1}).Says(indexBroke)
 }
 
+func (w *world) reopen(index string) {
+	w.Helper()
+	w.Do(http.MethodPost, "/"+index+"/_close", "")
+	w.Do(http.MethodPost, "/"+index+"/_open?wait_for_active_shards=1", "")
+	w.Do(http.MethodGet, "/_cluster/health/"+index+"?wait_for_no_initializing_shards=true&wait_for_status=yellow", "")
+}
+
+// The node stays the same process here, as when a closed index gets older files, so only its term shows a restart.
+func TestLostWritesAreNoticedThoughABusyDocumentHidesTheirNumbers(t *testing.T) {
+	load := func(w *world) {
+		w.Do(http.MethodPut, "/@ships", `{"aliases":{"@some":{"filter":{"exists":{"field":"n"}}}}}`)
+		w.Fill("@ships", 8)
+	}
+	hide := func(w *world) {
+		w.rollBack(func() { load(w); w.reopen("@ships") }, nil)
+		for n := range 6 {
+			w.Put("@ships/3", fmt.Sprintf(`{"n":%d}`, 50+n))
+		}
+	}
+	for _, name := range []string{"@ships", "@some"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			load(w)
+			fleet := w.Channel("fleet", name+":starship")
+			fleet.Publish().Is(counts{Created: 8})
+			w.Edit(w.ID(name+"/0"), `{"n":100}`)
+			w.Add("born", "fleet", `{"n":102}`, "starship")
+			w.Put("@ships/new", `{"n":103}`)
+			fleet.Publish().Is(counts{Created: 1, Skipped: 2, Unchanged: 7})
+			fleet.Soft().Is(counts{Created: 1, Updated: 1, Unchanged: 8})
+			fleet.Publish().Is(counts{Unchanged: 10})
+			hide(w)
+			fleet.Publish().Is(counts{Updated: 1, Skipped: 3, Unchanged: 6}).Says(indexBroke)
+			assert.Equal(t, 10, w.ItemCount())
+		})
+	}
+	t.Run("mirror", func(t *testing.T) {
+		w := newWorld(t)
+		load(w)
+		for n := range 8 {
+			w.Add(strconv.Itoa(n), "fleet", fmt.Sprintf(`{"n":%d}`, n), "starship")
+		}
+		fleet := w.Channel("fleet", "@ships:starship", asMirror)
+		fleet.Refresh().Is(counts{Unchanged: 8})
+		w.Edit("0", `{"n":100}`)
+		fleet.Refresh().Is(counts{Updated: 1, Unchanged: 7})
+		hide(w)
+		fleet.Refresh().Is(counts{Updated: 2, Unchanged: 6})
+		w.Put("@ships/0", `{"n":7}`)
+		assert.Empty(t, fleet.Refresh().Is(counts{Updated: 1, Unchanged: 7}).FullReason)
+	})
+}
+
 func TestAnEditThatARollbackCannotHaveTouchedIsPublished(t *testing.T) {
 	w := newWorld(t)
 	load := func() { w.Fill("@ships", 8) }
@@ -234,9 +289,7 @@ func TestARestartThatLosesNothingIsQuiet(t *testing.T) {
 	fleet.Publish().Is(counts{Created: 8})
 	w.syncTwoEditsAndAnItem(fleet)
 	w.Put("@ships/0", `{"n":7}`)
-	w.Do(http.MethodPost, "/@ships/_close", "")
-	w.Do(http.MethodPost, "/@ships/_open?wait_for_active_shards=1", "")
-	w.Do(http.MethodGet, "/_cluster/health/@ships?wait_for_no_initializing_shards=true&wait_for_status=yellow", "")
+	w.reopen("@ships")
 	w.Proxy.SetHook(restarted)
 	w.Put("@ships/1", `{"n":7}`)
 	w.Remove("@ships/born")

@@ -49,6 +49,14 @@ func TestAMissingIndexDeletesNothing(t *testing.T) {
 	assert.Equal(t, sources{"1": `{"a":1,"b":1}`}, w.Documents("@ships"))
 }
 
+func TestALostIndexThatANewItemBringsBackIsSaid(t *testing.T) {
+	w := newWorld(t)
+	fleet, _ := w.fleet()
+	w.Do(http.MethodDelete, "/@ships", "")
+	w.Add("born", "fleet", `{"a":2}`, "starship")
+	fleet.Soft().Says("is made again").Says("guesses")
+}
+
 func TestAClosedIndexIsAnError(t *testing.T) {
 	w := newWorld(t)
 	fleet, _ := w.fleet()

@@ -161,6 +161,56 @@ func TestADocumentThatOurOwnWriteTookOutOfAnAliasStaysInStep(t *testing.T) {
 	}
 }
 
+const (
+	stateField = `"mappings":{"properties":{"state":{"type":"keyword"}}}`
+	onlyLive   = `"filter":{"term":{"state":"live"}}`
+)
+
+// draftBehindAnAlias has a native page that a refresh took out of "@live".
+func (w *world) draftBehindAnAlias() (site *channel, page string) {
+	w.Helper()
+	w.Do(http.MethodPut, "/@v1", `{`+stateField+`,"aliases":{"@live":{`+onlyLive+`}}}`)
+	w.Put("@v1/page", `{"state":"live"}`)
+	site, page = w.Channel("fleet", "@live:page"), w.ID("@live/page")
+	site.Publish().Is(counts{Created: 1})
+	w.Edit(page, `{"state":"draft"}`)
+	site.Soft().Is(counts{Updated: 1})
+	return site, page
+}
+
+func TestADocumentThatOurOwnWriteHidStaysInStepThroughAReindex(t *testing.T) {
+	w := newWorld(t)
+	site, page := w.draftBehindAnAlias()
+	w.Do(http.MethodPut, "/@v2", `{`+stateField+`}`)
+	w.Put("@v2/other", `{}`)
+	w.Put("@v2/page", `{"state":"draft"}`)
+	w.Do(http.MethodPost, "/_aliases", `{"actions":[{"remove":{"index":"@v1","alias":"@live"}},{"add":{"index":"@v2","alias":"@live",`+onlyLive+`}}]}`)
+	w.Edit(page, `{"state":"live"}`)
+	site.Publish().Is(counts{Skipped: 1}).Quietly()
+	site.Soft().Is(counts{Updated: 1}).Quietly()
+	assert.Equal(t, sources{"page": `{"state":"live"}`}, w.Documents("@live"))
+}
+
+func TestAnEditThatAnAliasKeepsFromItsDocumentIsSaid(t *testing.T) {
+	const stranded = "hides documents whose items"
+	w := newWorld(t)
+	site, page := w.draftBehindAnAlias()
+	w.Put("@v1/page", `{"state":"draft","views":1}`)
+	site.Soft().Is(counts{}).Quietly()
+	w.Edit(page, `{"state":"live"}`)
+	site.Soft().Is(counts{Skipped: 1}).Says(stranded)
+	site.Refresh().Is(counts{Skipped: 1}).Says(stranded)
+
+	w.LoseLedger()
+	site = w.Channel("fleet", "@live:page")
+	for range 2 {
+		site.Soft().Is(counts{Skipped: 1}).Says(stranded)
+	}
+
+	w.Put("@v1/page", `{"state":"live"}`)
+	site.Soft().Is(counts{Unchanged: 1}).Quietly()
+}
+
 func TestWhatAPipelineAddsIsNotWrittenAwayAgainAndAgain(t *testing.T) {
 	for name, c := range map[string]struct {
 		mode func(*adapter.Config)

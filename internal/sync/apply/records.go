@@ -53,8 +53,9 @@ func prepareIndices(ctx context.Context, s *step.Step, planned []*reconcile.Plan
 			confirmed[name] = true
 			err = s.Cluster.Confirm(ctx, name)
 		case p.Action() == decide.CreateDocument && p.Index.Missing():
-			if p.Role == ledger.Native || p.Row.Base != nil {
-				s.Sheet.Warn(ctx, "the index %q was missing, and is made again with a mapping from its shape", name)
+			if p.Role == ledger.Native || p.Row.Base != nil || s.Plan.Index(name).Known > 0 {
+				s.Sheet.Warn(ctx, "the index %q was missing, and is made again: "+
+					"the server guesses the type of each field that its shape does not declare", name)
 			}
 			if !made[name] {
 				made[name] = true

@@ -41,8 +41,8 @@ func FindBreaks(
 		if err != nil {
 			return breaks, "", err
 		}
-		if found.wentBack {
-			reason = fmt.Sprintf("%q: it has lost writes", planned.Name)
+		if found.reason != "" {
+			reason = fmt.Sprintf("%q: %s", planned.Name, found.reason)
 		}
 		if planned == s.Plan.Relations {
 			breaks.Links = len(found.intact) > 0 || replaced(index, tallies.Generations(index.Name))

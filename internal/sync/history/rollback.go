@@ -30,8 +30,8 @@ type inspection struct {
 
 // loss is what became of an index since the ledger last knew it.
 type loss struct {
-	// wentBack says that the index is no longer as the checkpoint has it.
-	wentBack bool
+	// reason says why the checkpoint no longer serves, if that was found here.
+	reason string
 	// intact is as in [plan.Breaks].
 	intact map[string]int64
 }
@@ -57,16 +57,15 @@ func (in inspection) findLoss(
 		moved := lists.Keep(before[concrete], func(shard side.Shard) bool {
 			return shard.Generation == generation && shard.Global >= 0 && !slices.Contains(now[concrete], shard)
 		})
-		lost[concrete] = shrank(moved, now[concrete])
-		if !lost[concrete] && !last.Unfinished && !in.index.Partial() {
-			lost[concrete], err = in.reusedNumbers(ctx, moved)
-			if err != nil {
-				return found, err
-			}
+		// Otherwise the ledger need not know the document that a checkpoint ends with.
+		covered := !last.Unfinished && !in.index.Partial()
+		worst, err := in.worstSign(ctx, moved, now[concrete], covered)
+		if err != nil {
+			return found, err
 		}
-		found.wentBack = found.wentBack || lost[concrete]
+		lost[concrete], found.reason = worst == lostWrites, cmp.Or(found.reason, signReasons[worst])
 		recorded := tallies[ledger.Tally{Kind: ledger.Documents, Index: planned.Name, Generation: generation}] > 0
-		if lost[concrete] || recorded && changes.FullReason != "" {
+		if lost[concrete] || recorded && (worst == restarted || changes.FullReason != "") {
 			doubtful[concrete] = now[concrete]
 		}
 	}
@@ -82,13 +81,6 @@ func (in inspection) findLoss(
 	return found, err
 }
 
-// shrank reports whether a shard's history now ends before its checkpoint.
-func shrank(before, now []side.Shard) bool {
-	return slices.ContainsFunc(before, func(was side.Shard) bool {
-		return slices.ContainsFunc(now, func(is side.Shard) bool { return is.Number == was.Number && is.Max < was.Global })
-	})
-}
-
 func (in inspection) newest(
 	ctx context.Context, shard side.Shard, through int64, size int,
 ) ([]reconcile.Candidate, error) {
@@ -97,22 +89,6 @@ func (in inspection) newest(
 		return nil, err
 	}
 	return discover.Sightings(ctx, in.s, in.index.Name, found)
-}
-
-// reusedNumbers reports whether the last document that a checkpoint covers is news to the ledger.
-func (in inspection) reusedNumbers(ctx context.Context, shards []side.Shard) (bool, error) {
-	for _, shard := range shards {
-		last, err := in.newest(ctx, shard, shard.Global, 1)
-		if err != nil {
-			return false, err
-		}
-		for _, seen := range last {
-			if token := seen.Row.DocumentToken; !seen.Row.Exists() || !token.IsZero() && token != seen.Document().Token {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
 }
 
 // audit adds to lost the concrete indices that have lost a write which the ledger knows of.

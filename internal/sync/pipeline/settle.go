@@ -49,7 +49,11 @@ func settle(ctx context.Context, s *step.Step, candidates []reconcile.Candidate)
 			return p.ItemID, p.Action().WritesItem()
 		})
 		for _, p := range planned {
-			s.Sheet.WarnOfDispute(ctx, p.Index.Name, p.Facts.Disputed())
+			s.Sheet.WarnOfDispute(ctx, p.Index.Name, p.Facts.Disputed(), p.Action())
+			if p.Stranded {
+				s.Sheet.Warn(ctx, "the alias %q hides documents whose items have other values, which are not written: "+
+					"bring those documents back into the alias. The item log names them", p.Index.Name)
+			}
 		}
 		raced, err := consume(ctx, s, planned)
 		if err != nil {
@@ -144,7 +148,7 @@ func settleLinks(
 		}
 		planned := lists.Map(lists.Keep(observed, takes), s.Rules.PlanLink)
 		for _, l := range planned {
-			s.Sheet.WarnOfDispute(ctx, s.Config.RelationsIndex, l.Disputed())
+			s.Sheet.WarnOfDispute(ctx, s.Config.RelationsIndex, l.Disputed(), l.Action())
 		}
 		candidates, err = consume(ctx, s, planned)
 		if err != nil {

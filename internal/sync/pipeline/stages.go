@@ -107,7 +107,7 @@ func sweepLedger(ctx context.Context, p *part) error {
 			return err
 		}
 		for i, c := range gone {
-			if c.Hidden && s.Rules.HiddenByOwnWrite(&c) {
+			if c.Hidden && (s.Request.Refreshes() || s.Rules.HiddenByOwnWrite(&c)) {
 				gone[i] = c.Afresh() // It is compared, and so needs its source.
 			}
 		}

@@ -123,6 +123,9 @@ func (r *Rules) unsettledRecord(a *Applied) ledger.Record {
 	if !a.OutOfScope && a.AsWritten() && (a.Hidden || a.indexAfter.Rewrites() || !a.indexAfter.Partial()) {
 		record.DocumentToken = a.Row.DocumentToken
 	}
+	if !a.OutOfScope && a.carriedOver() {
+		record.DocumentToken = a.Document().Token
+	}
 	return record
 }
 

@@ -83,6 +83,11 @@ func (c *Candidate) Afresh() Candidate {
 // AsWritten reports whether the document is the version that the record has a token for, hidden or not.
 func (c *Candidate) AsWritten() bool { return c.Document().Is(&c.Row.Record) }
 
+// carriedOver reports a hidden document in an index that has replaced the one where the record has a token.
+func (c *Candidate) carriedOver() bool {
+	return c.Hidden && !c.Row.DocumentToken.IsZero() && c.Index.Replaced(c.Row.Place)
+}
+
 // whereabouts is the record with the places where the document is, given what a write stored, if any.
 func (c *Candidate) whereabouts(stored *side.Document) ledger.Record {
 	record := c.Row.Record

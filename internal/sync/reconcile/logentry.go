@@ -82,6 +82,8 @@ func (p *Planned) Intent() verify.Entry {
 	}
 	entry := describe(p.subject(), p.Facts, p.Decision)
 	switch {
+	case p.Stranded:
+		entry.Outcome, entry.Reason = verify.Skipped, "the alias hides its document"
 	case entry.Outcome == report.Unchanged:
 	case p.Decision.Verdicts != nil:
 		entry.Differences = append(p.differences(), p.repairs...)

@@ -96,7 +96,8 @@ func claimedBy(channel string) error {
 // HiddenByOwnWrite reports whether the channel took a document out of an alias's filter, or may have.
 // Such a document stays in step, so that its item can bring it back.
 func (r *Rules) HiddenByOwnWrite(c *Candidate) bool {
-	return c.Row.Standing == ledger.Unsettled && c.AsWritten() || r.request.Refreshes() && r.marked(c.Row)
+	return c.Row.Standing == ledger.Unsettled && (c.AsWritten() || c.carriedOver()) ||
+		r.request.Refreshes() && r.marked(c.Row)
 }
 
 // Observe adds the thread's answer for the item.

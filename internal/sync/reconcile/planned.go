@@ -29,6 +29,8 @@ type Planned struct {
 	Failure error
 	// Postponed says that its delete waits for the mass-delete guard.
 	Postponed bool
+	// Stranded says that a refresh leaves values of the item unwritten, because an alias hides the document.
+	Stranded bool
 
 	// untouched says that the base holds as it is.
 	untouched bool
@@ -63,7 +65,11 @@ var errMaybeForeign = errors.New("the creation of this copy was never confirmed,
 // Plan compares a record's sides and, unless the run is a verify, decides.
 func (r *Rules) Plan(o *Observed) *Planned {
 	p := &Planned{Observed: o, Failure: o.Problem}
-	if p.Failure != nil || o.OutOfScope && r.request.Operation != plan.Reset {
+	if p.Failure != nil {
+		return p
+	}
+	if o.OutOfScope && r.request.Operation != plan.Reset {
+		p.Stranded = r.stranded(o)
 		return p
 	}
 	p.repairs = repairsFor(o)
@@ -76,6 +82,16 @@ func (r *Rules) Plan(o *Observed) *Planned {
 		p.Failure = r.planSync(p)
 	}
 	return p
+}
+
+func (r *Rules) stranded(o *Observed) bool {
+	if !r.request.Refreshes() || !o.Hidden || o.Item() == nil {
+		return false
+	}
+	trial := &Planned{Observed: o}
+	return r.compare(trial) != nil || slices.ContainsFunc(trial.Facts.Properties, func(property decide.Property) bool {
+		return !property.Agreed() && (property.ItemMoved() || r.config.Mirror())
+	})
 }
 
 func (r *Rules) planSync(p *Planned) error {

@@ -58,16 +58,21 @@ func (s *Sheet) Warn(ctx context.Context, format string, args ...any) {
 	}
 }
 
-// WarnOfDispute tells that an index's records differ on sides whose history has broken, if they do.
-func (s *Sheet) WarnOfDispute(ctx context.Context, index string, sides decide.Sides) {
-	const consequence = "so its differences are not taken for edits or deletes: "
+// WarnOfDispute tells that a record of an index differs on sides whose history has broken, if it does.
+func (s *Sheet) WarnOfDispute(ctx context.Context, index string, sides decide.Sides, action decide.Action) {
+	if sides == 0 {
+		return
+	}
+	consequence := "so its differences are not taken for edits or deletes: a hard refresh settles them " +
+		"for the thread, and a publish with Overwrite (--overwrite) for the indices"
+	if action.Writes() && (s.request.Operation == plan.Refresh || s.request.Overwrite) {
+		consequence = "and this run settles differences that came of it"
+	}
 	if sides&decide.IndexSide != 0 {
-		s.Warn(ctx, "the index %q was replaced, restored or rolled back, "+consequence+
-			"a hard refresh settles them for the thread, and a publish with Overwrite (--overwrite) for the index", index)
+		s.Warn(ctx, "the index %q was replaced, restored or rolled back, %s", index, consequence)
 	}
 	if sides&decide.ThreadSide != 0 {
-		s.Warn(ctx, "the thread was replaced or restored without its ledger, "+consequence+
-			"a publish with Overwrite (--overwrite) settles them for the indices, and a hard refresh for the thread")
+		s.Warn(ctx, "the thread was replaced or restored without its ledger, %s", consequence)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/esthread/esthread/internal/sync/observe"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/reconcile"
+	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/sync/step"
 )
@@ -123,7 +124,9 @@ func (in inspection) superseded(
 	inDoubt := func(row *ledger.Row) bool {
 		through, doubtful := intact[row.Place.Index]
 		past := !row.DocumentToken.IsZero() && row.DocumentToken.SeqNo > through
-		return doubtful && past && !lost[row.Place.Index] && !in.index.Replaced(row.Place)
+		// A record that is rewound tells of a loss that has been noted.
+		noted := row.Base != nil && row.Base.Rewound&decide.IndexSide != 0
+		return doubtful && past && !noted && !lost[row.Place.Index] && !in.index.Replaced(row.Place)
 	}
 	superseded := map[string][]reconcile.Candidate{}
 	for rows, err := range in.s.Store.AllRows(ctx, in.index.Name, in.s.Config.BatchSize) {

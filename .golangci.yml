@@ -79,7 +79,7 @@ linters:
     #   4 control, relations, verify, sink/commitlog, sink/buffer
     #   5 internal/sync/..., internal/engine
     #   6 adapter
-    #   7 adapter/connect, sqlstore, estest, threadtest, temporal
+    #   7 adapter/connect, sqlstore, sqlview, estest, threadtest, temporal
     #   8 examples/...
     # Each rule guards one row, from every file but those that it lists with "!". Within a rule no
     # denied prefix may begin another, because depguard tries only the nearest.
@@ -112,7 +112,7 @@ linters:
             - "!${base-path}/{control,relations,verify,sink/commitlog,sink/buffer}/**"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
-            - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/source$", desc: row 3 is for the rows below it}
@@ -136,7 +136,7 @@ linters:
             - "!${base-path}/internal/testkit/testworld/**"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
-            - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/control", desc: row 4 is for the rows below it}
@@ -150,7 +150,7 @@ linters:
             - "!$test"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
-            - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
           deny:
             - {pkg: "github.com/esthread/esthread/internal/engine", desc: row 5 is for the rows below it}
             - {pkg: "github.com/esthread/esthread/internal/sync", desc: row 5 is for the rows below it}
@@ -159,7 +159,7 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/internal/testkit/testworld/**"
-            - "!${base-path}/adapter/{connect,sqlstore,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/adapter$", desc: row 6 is for the rows below it}
@@ -172,6 +172,7 @@ linters:
           deny:
             - {pkg: "github.com/esthread/esthread/adapter/connect$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/sqlstore$", desc: only a host wires this in}
+            - {pkg: "github.com/esthread/esthread/adapter/sqlview$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/estest$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/threadtest$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/temporal$", desc: only a host wires this in}

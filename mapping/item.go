@@ -24,6 +24,9 @@ type Item struct {
 	// Version changes with every write of the item and never returns to an earlier value. Empty means
 	// that the thread has no versions, and content is compared.
 	Version string `json:"version,omitzero"`
+	// Fault, unless empty, is why a reader cannot give the item's content. The item then fails alone, and
+	// its documents stay as they are. It is never stored.
+	Fault string `json:"-"`
 
 	_ [0]func()
 }

@@ -3,23 +3,13 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
-	"errors"
 	"fmt"
 	"runtime"
-	"strings"
 	"sync"
-	"time"
 	"weak"
 
-	"github.com/cenkalti/backoff/v4"
-
-	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/pgerr"
+	"github.com/esthread/esthread/internal/sqlconn"
 )
-
-// longestWait is how long a call waits for another process to release a SQLite file.
-const longestWait = 2 * time.Minute
 
 // database runs one part's calls on the host's pool.
 type database struct {
@@ -35,46 +25,25 @@ type database struct {
 var sqliteTurns sync.Map
 
 func openDatabase(ctx context.Context, pool *sql.DB, part part) (*database, error) {
-	if pool == nil {
-		return nil, fmt.Errorf("%w: the database is nil", eserr.ErrInvalid)
-	}
 	d := &database{pool: pool, part: part, turn: make(chan struct{}, 1)}
-	err := whileBusy(ctx, func() error { return pgerr.Explain(d.recognize(ctx)) })
+	err := d.recognize(ctx)
 	if err == nil {
 		err = d.migrate(ctx)
 	}
-	switch {
-	case sqliteSays(err, "not a database"):
-		return nil, fmt.Errorf("%w: the file is not a SQLite database", eserr.ErrInvalid)
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("open the %s: %w", part.name, err)
 	}
 	return d, nil
 }
 
 func (d *database) recognize(ctx context.Context) error {
-	if err := d.pool.PingContext(ctx); err != nil {
+	kind, err := sqlconn.Recognize(ctx, d.pool)
+	if err != nil {
 		return err
 	}
-	var version, file string
-	notPostgres := d.pool.QueryRowContext(ctx, "SELECT version()").Scan(&version)
-	if notPostgres == nil {
-		if !strings.HasPrefix(version, "PostgreSQL") {
-			return fmt.Errorf("%w: the database is %s, not SQLite or PostgreSQL", eserr.ErrInvalid, version)
-		}
-		var err error
+	if kind == sqlconn.Postgres {
 		d.dialect, err = newPostgres(ctx, d.pool)
 		return err
-	}
-	if !sqliteSays(notPostgres, "no such function") {
-		return notPostgres
-	}
-	if err := d.pool.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&file); err != nil {
-		return err
-	}
-	if file == "" {
-		// Each connection would have a database of its own.
-		d.pool.SetMaxOpenConns(1)
 	}
 	key := weak.Make(d.pool)
 	turn, known := sqliteTurns.LoadOrStore(key, d.turn)
@@ -88,7 +57,7 @@ func (d *database) recognize(ctx context.Context) error {
 
 // read runs queries outside a transaction. It may call do more than once.
 func (d *database) read(ctx context.Context, do func(*session) error) error {
-	return whileBusy(ctx, func() error {
+	return sqlconn.WhileBusy(ctx, func() error {
 		conn, err := d.pool.Conn(ctx)
 		if err != nil {
 			return err
@@ -130,7 +99,7 @@ func (d *database) exclusively(ctx context.Context, lock string, do func(*sessio
 		return ctx.Err()
 	}
 	tx := &session{ctx: ctx, dialect: d.dialect}
-	err := whileBusy(ctx, func() (err error) {
+	err := sqlconn.WhileBusy(ctx, func() (err error) {
 		tx.conn, err = d.pool.Conn(ctx)
 		return err
 	})
@@ -150,32 +119,9 @@ func (d *database) exclusively(ctx context.Context, lock string, do func(*sessio
 	if err := do(tx); err != nil {
 		return err
 	}
-	err = whileBusy(ctx, func() error { return tx.run("COMMIT") })
+	err = sqlconn.WhileBusy(ctx, func() error { return tx.run("COMMIT") })
 	committed = err == nil
 	return err
 }
 
-// rollBack sees to it that the pool never gets a connection back in a transaction.
-func (s *session) rollBack() {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 10*time.Second)
-	defer cancel()
-	if _, err := s.conn.ExecContext(ctx, "ROLLBACK"); err != nil && !sqliteSays(err, "no transaction is active") {
-		_ = s.conn.Raw(func(any) error { return driver.ErrBadConn })
-	}
-}
-
-func whileBusy(ctx context.Context, try func() error) error {
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(time.Millisecond),
-		backoff.WithMaxInterval(25*time.Millisecond), backoff.WithMaxElapsedTime(longestWait))
-	err := backoff.Retry(func() error {
-		err := try()
-		if err != nil && !isBusy(err) {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithContext(pauses, ctx))
-	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
-		return fmt.Errorf("%w: %w", ctx.Err(), err)
-	}
-	return err
-}
+func (s *session) rollBack() { sqlconn.RollBack(s.ctx, s.conn) }

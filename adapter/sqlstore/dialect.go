@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"errors"
 
-	"github.com/esthread/esthread/internal/pgerr"
+	"github.com/esthread/esthread/internal/sqlconn"
 )
 
 // dialect is what differs between the databases. Statements are written with ? for each argument.
@@ -56,7 +56,7 @@ func (s *session) exec(statement string, args ...any) (int64, error) {
 
 func affected(result sql.Result, err error) (int64, error) {
 	if err != nil {
-		return 0, pgerr.Explain(err)
+		return 0, sqlconn.Explain(err)
 	}
 	return result.RowsAffected()
 }
@@ -74,7 +74,7 @@ func (s *session) query(statement string, args []any, each func(*sql.Rows) error
 	ctx, statement, args := s.dialect.prepare(s.ctx, statement, args)
 	rows, err := s.conn.QueryContext(ctx, statement, args...)
 	if err != nil {
-		return pgerr.Explain(err)
+		return sqlconn.Explain(err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -118,4 +119,16 @@ func (l *Ledger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool,
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// LedgerSQL gives the statements that make the ledger's tables in such a database, for a migration tool.
+// After them [OpenLedger] needs no right to change the schema. Running them twice is harmless.
+func LedgerSQL(ctx context.Context, db *sql.DB) (string, error) {
+	d := &database{pool: db}
+	if err := d.recognize(ctx); err != nil {
+		return "", err
+	}
+	tables := strings.ReplaceAll(strings.Join(ledgerPart.migrations, ";"), "CREATE TABLE", "CREATE TABLE IF NOT EXISTS")
+	return fmt.Sprintf("%s;\nINSERT INTO esthread_schema VALUES ('%s', %d) ON CONFLICT DO NOTHING;\n",
+		d.dialect.columnTypes(createSchemaTable+";"+tables), ledgerPart.name, len(ledgerPart.migrations)), nil
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/sqlconn"
+	"github.com/esthread/esthread/internal/sqltext"
 )
 
 // lockPart holds a lock until the transaction ends. Its key is the schema's and the part's, so
@@ -28,19 +28,9 @@ type postgres struct {
 	qualifier *strings.Replacer
 }
 
-// findSchema prefers the first schema on the search path that has the tables to the first of all.
-const findSchema = `SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, place)
-	ORDER BY EXISTS (SELECT FROM pg_tables WHERE schemaname = name AND tablename = 'esthread_schema') DESC, place LIMIT 1`
-
 func newPostgres(ctx context.Context, pool *sql.DB) (postgres, error) {
-	var schema, path string
-	err := pool.QueryRowContext(ctx, findSchema).Scan(&schema)
-	if errors.Is(err, sql.ErrNoRows) {
-		if err = pool.QueryRowContext(ctx, "SHOW search_path").Scan(&path); err == nil {
-			err = fmt.Errorf("%w: the search_path %q has no schema that exists and that this user may use", eserr.ErrInvalid, path)
-		}
-	}
-	quoted := `"` + strings.ReplaceAll(schema, `"`, `""`) + `"`
+	schema, err := sqlconn.SchemaOf(ctx, pool, "esthread_schema")
+	quoted := sqltext.Name(schema)
 	// An index is made in its table's schema, and cannot name one.
 	return postgres{schema, strings.NewReplacer("INDEX esthread_", "INDEX esthread_", " esthread_", " "+quoted+".esthread_")}, err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/sqlconn"
 )
 
 // sqliteArguments is the most arguments of a statement that every build of SQLite takes, less a few
@@ -64,7 +65,7 @@ func (sqlite) beginRead() string { return "BEGIN" }
 
 // beginWrite takes the lock at once: a transaction that has read cannot wait for it.
 func (sqlite) beginWrite(tx *session, _ string) error {
-	return whileBusy(tx.ctx, func() error { return tx.run("BEGIN IMMEDIATE") })
+	return sqlconn.WhileBusy(tx.ctx, func() error { return tx.run("BEGIN IMMEDIATE") })
 }
 
 // oneOf sorts the keys, so that each batch keeps to one stretch of the index.
@@ -117,12 +118,3 @@ func (sqlite) insert(tx *session, into table, cells []any, onConflict string) (w
 }
 
 func placeholders(count int) string { return "(?" + strings.Repeat(",?", count-1) + ")" }
-
-// sqliteSays tells SQLite's errors by their text, which is the same under every driver.
-func sqliteSays(err error, text string) bool {
-	return err != nil && strings.Contains(err.Error(), text)
-}
-
-func isBusy(err error) bool {
-	return sqliteSays(err, "database is locked") || sqliteSays(err, "database table is locked")
-}

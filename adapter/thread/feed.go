@@ -2,6 +2,7 @@ package thread
 
 import (
 	"context"
+	"time"
 
 	"github.com/esthread/esthread/mapping"
 )
@@ -45,6 +46,8 @@ type ChangePage struct {
 	Expired bool
 	// Trimmed says of an expired cursor that it is merely too old, and that the thread has lost no write.
 	Trimmed bool
+	// Why may tell people why the cursor has expired.
+	Why string
 
 	_ [0]func()
 }
@@ -55,6 +58,28 @@ type Changed struct {
 	// Version is the item's version after the change, if the channel sees the item. It is optional,
 	// and lets the channel pass over its own writes.
 	Version string
+
+	_ [0]func()
+}
+
+// Trimmer is a feed that keeps changes only until its readers have had them.
+type Trimmer interface {
+	// Trim says that the named channel will ask for nothing before the cursor. An empty cursor says that
+	// it will ask for nothing at all.
+	Trim(ctx context.Context, channel, cursor string) error
+}
+
+// Gauge is a feed that can tell how far behind a reader is.
+type Gauge interface {
+	// Backlog measures what lies after a cursor.
+	Backlog(ctx context.Context, cursor string) (Backlog, error)
+}
+
+// Backlog is the changes that a reader has yet to get.
+type Backlog struct {
+	Changes int64
+	// Age is that of the oldest.
+	Age time.Duration
 
 	_ [0]func()
 }

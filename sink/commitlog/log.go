@@ -16,7 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/pgerr"
+	"github.com/esthread/esthread/internal/sqlconn"
 	"github.com/esthread/esthread/internal/value/jsonscan"
 	"github.com/esthread/esthread/sink"
 )
@@ -297,7 +297,7 @@ func (l *Log) failure(step string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("commit log %q: %s: %w", l.Name(), step, pgerr.Explain(err))
+	return fmt.Errorf("commit log %q: %s: %w", l.Name(), step, sqlconn.Explain(err))
 }
 
 // isText reports whether every database can keep s in a text column.

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/esthread/esthread/internal/pgerr"
+	"github.com/esthread/esthread/internal/sqlconn"
 )
 
 const columns = "seq, format, id, log, entity, body, state, reason, appended_ms, marked_ms"
@@ -127,7 +127,7 @@ func open(ctx context.Context, db *sql.DB, dialect *dialect, config SQLConfig) (
 		err = probe()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("commit log: table %q cannot be made, or is not a commit log: %w", table, pgerr.Explain(err))
+		return nil, fmt.Errorf("commit log: table %q cannot be made, or is not a commit log: %w", table, sqlconn.Explain(err))
 	}
 	return store, nil
 }

@@ -25,10 +25,7 @@ func init() {
 			return nil
 		},
 		Report: func(ctx context.Context, c *Channel, request engine.Request, started time.Time, result engine.Result, err error) Report {
-			report := Report{Operation: request.Operation, Channel: c.config.Channel, DryRun: request.DryRun, Started: started.UTC()}
-			ctx, end := c.telemetry.start(ctx, report)
-			report = report.finished(ctx, result, err)
-			end(report)
+			report, _ := c.account(ctx, request, started, func(context.Context) (engine.Result, error) { return result, err })
 			return report
 		},
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/internal/sync/follow"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/run"
 )
@@ -34,7 +35,7 @@ type Resetter interface {
 }
 
 // Channel ties indices to a thread. It is safe for concurrent use and needs no closing. One writing
-// operation runs at a time, across all processes: a second fails with [eserr.ErrBusy].
+// operation runs at a time, across all processes: a second fails with [eserr.ErrBusy], or waits if asked to.
 //
 // When an operation's context ends, the batch that is being written gets two more seconds to finish, or
 // six where there are three of them.
@@ -90,17 +91,28 @@ func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, erro
 
 func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {
 	request.IDs = slices.Clone(options.IDs)
-	report := Report{Operation: request.Operation, Channel: c.config.Channel, DryRun: request.DryRun, Started: time.Now().UTC()}
+	return c.account(ctx, request, time.Now(), func(ctx context.Context) (engine.Result, error) {
+		result, err := c.carryOut(ctx, options, request)
+		if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", request.Operation, err)
+		}
+		return result, err
+	})
+}
+
+// account makes a run's report, and tells telemetry and the ledger of it.
+func (c *Channel) account(
+	ctx context.Context, request engine.Request, started time.Time, work func(context.Context) (engine.Result, error),
+) (Report, error) {
+	report := Report{Operation: request.Operation, Channel: c.config.Channel, DryRun: request.DryRun, Started: started.UTC()}
 	ctx, end := c.telemetry.start(ctx, report)
-	result, err := c.carryOut(ctx, options, request)
-	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
-		err = fmt.Errorf("%w: %w", ctx.Err(), err)
-	}
-	if err != nil {
-		err = fmt.Errorf("%s: %w", request.Operation, err)
-	}
+	result, err := work(ctx)
 	report = report.finished(ctx, result, err)
 	end(report)
+	c.noteLastRun(ctx, request, report, err)
 	return report, err
 }
 
@@ -112,18 +124,22 @@ func (c *Channel) carryOut(ctx context.Context, options Options, request engine.
 	if refusal := refusal(config, request); refusal != "" {
 		return engine.Result{}, fmt.Errorf("%w: %s", eserr.ErrInvalid, refusal)
 	}
-	session, err := run.Open(config)
-	if err != nil {
-		return engine.Result{}, err
-	}
-	return session.Run(ctx, request, func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
+	observer := func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
 		if options.OnProgress != nil {
 			options.OnProgress(Progress{
 				Operation: request.Operation, Stage: string(stage), Estimate: planned.Estimate,
 				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
 			})
 		}
-	})
+	}
+	if options.Wait && request.Writes() {
+		return follow.TakeTurn(ctx, config, request, observer)
+	}
+	session, err := run.Open(config)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	return session.Run(ctx, request, run.Hooks{Observer: observer})
 }
 
 func refusal(config engine.Config, request engine.Request) string {

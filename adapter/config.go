@@ -19,6 +19,7 @@ import (
 	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/sync/joined"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/relations"
@@ -30,7 +31,7 @@ const (
 	maxLease     = 30 * time.Second
 )
 
-// Config holds a channel's settings. Name, Ledger, and one of Thread and Mirror are required.
+// Config holds a channel's settings. Name, Ledger, and one of Thread, Mirror and Mirrors are required.
 type Config struct {
 	// Name is permanent, and unique on the cluster: item ids and the ledger's keys contain it.
 	Name string
@@ -41,6 +42,9 @@ type Config struct {
 	Thread thread.Thread
 	// Mirror, instead of Thread, makes the channel one-way: a refresh makes the listed indices equal to it.
 	Mirror thread.Reader
+	// Mirrors is Mirror for several readers, by the shape of their items. With more than one, reports and
+	// options name an item as SHAPE:ID.
+	Mirrors map[string]thread.Reader
 	// Ledger keeps the channel's own state.
 	Ledger thread.Ledger
 
@@ -52,6 +56,9 @@ type Config struct {
 	// IndexSettings is the "settings" object of the indices that the channel creates for copies.
 	// Empty leaves them to the server.
 	IndexSettings json.RawMessage
+	// Declared gives the definitions of a mirror's indices, by their listed names. Such a name is an alias,
+	// and an index that is missing behind it is made from its declaration.
+	Declared map[string]Declaration
 	// ControlIndex and RelationsIndex are sbe_control_index and sbe_relations_index if empty.
 	ControlIndex, RelationsIndex string
 
@@ -76,6 +83,13 @@ type Config struct {
 	_ [0]func()
 }
 
+// Declaration is the definition of an index. Each part is a JSON object, as in a request that creates one.
+type Declaration struct {
+	Settings, Mappings json.RawMessage
+
+	_ [0]func()
+}
+
 // resolved is a copy of the settings with every default filled in.
 func (c Config) resolved() engine.Config {
 	resolved := engine.Config{
@@ -94,6 +108,13 @@ func (c Config) resolved() engine.Config {
 		shape.Properties = maps.Clone(shape.Properties)
 		resolved.Shapes[name] = shape
 	}
+	if len(c.Mirrors) > 0 {
+		resolved.Reader, resolved.Joined = joined.Reader(c.Mirrors), len(c.Mirrors) > 1
+	}
+	resolved.Declared = map[string]plan.Declaration{}
+	for name, declared := range c.Declared {
+		resolved.Declared[name] = plan.Declaration{Settings: slices.Clone(declared.Settings), Mappings: slices.Clone(declared.Mappings)}
+	}
 	if c.Thread != nil {
 		resolved.Reader = c.Thread
 		resolved.Linker, _ = c.Thread.(thread.Linker)
@@ -108,11 +129,11 @@ func (c Config) check() error {
 		return errors.New("a channel needs a name")
 	case len(c.Name) > maxNameBytes || !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl) || c.Name != strings.TrimSpace(c.Name):
 		return fmt.Errorf("a channel's name is text of at most %d bytes, with no control character and no space at either end", maxNameBytes)
-	case (c.Thread == nil) == (c.Mirror == nil):
+	case (c.Thread == nil) == (c.Mirror == nil && len(c.Mirrors) == 0) || c.Mirror != nil && len(c.Mirrors) > 0:
 		return errors.New("a channel needs either a Thread or a Mirror")
 	case c.Ledger == nil:
 		return errors.New("a channel needs a Ledger")
-	case c.Mirror != nil && (len(c.Indices) == 0 || slices.ContainsFunc(c.Indices, mapping.Binding.IsPattern)):
+	case c.Thread == nil && (len(c.Indices) == 0 || slices.ContainsFunc(c.Indices, mapping.Binding.IsPattern)):
 		return errors.New("a mirror needs its indices listed by name, without *, because it deletes what the thread lacks")
 	case c.BatchSize < 0 || c.BatchSize > maxBatchSize:
 		return fmt.Errorf("BatchSize is %d, and must be from 1 to %d", c.BatchSize, maxBatchSize)
@@ -126,7 +147,33 @@ func (c Config) check() error {
 	if _, err := mapping.ParseObject(c.IndexSettings); err != nil {
 		return fmt.Errorf("IndexSettings is %w", err)
 	}
-	return cmp.Or(c.Indices.Validate(), c.Shapes.Validate(), checkIndexNames(c.resolved()))
+	return cmp.Or(c.Indices.Validate(), c.Shapes.Validate(), c.checkMirrors(), c.checkDeclared(), checkIndexNames(c.resolved()))
+}
+
+func (c Config) checkMirrors() error {
+	for shape, reader := range c.Mirrors {
+		if reader == nil || strings.Contains(shape, ":") {
+			return fmt.Errorf("the mirror of the shape %q needs a reader, and a shape with no colon", shape)
+		}
+	}
+	for _, binding := range c.Indices {
+		if shape := cmp.Or(binding.Shape, binding.Index); len(c.Mirrors) > 0 && c.Mirrors[shape] == nil {
+			return fmt.Errorf("index %q is listed with the shape %q, which has no reader", binding.Index, shape)
+		}
+	}
+	return nil
+}
+
+func (c Config) checkDeclared() error {
+	for name, declared := range c.Declared {
+		if _, listed := c.Indices.ShapeOf(name); !listed || c.Thread != nil {
+			return fmt.Errorf("index %q is declared, so it has to be a listed index of a mirror", name)
+		}
+		if err := (plan.Declaration{Settings: declared.Settings, Mappings: declared.Mappings}).Check(); err != nil {
+			return fmt.Errorf("the declaration of %q: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // checkIndexNames refuses two uses of one index, as far as the settings show them.

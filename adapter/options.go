@@ -20,6 +20,9 @@ type Options struct {
 	OnProgress func(Progress)
 	// Transport replaces the channel's for this operation, as for a user's own credentials. Nil keeps it.
 	Transport esapi.Transport
+	// Wait has a writing operation wait for its turn, instead of failing with eserr.ErrBusy. A follower makes
+	// way for it.
+	Wait bool
 
 	_ [0]func()
 }

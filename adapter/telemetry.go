@@ -8,6 +8,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	state "github.com/esthread/esthread/internal/sync/ledger"
 )
 
 const instrumentation = "github.com/esthread/esthread/adapter"
@@ -44,13 +46,13 @@ func (t telemetry) start(ctx context.Context, begun Report) (context.Context, fu
 	ctx, span := t.tracer.Start(ctx, "esthread."+string(begun.Operation), trace.WithAttributes(labels...))
 	return ctx, func(report Report) {
 		defer span.End()
-		state := attribute.String("esthread.state", string(report.State))
-		span.SetAttributes(state, attribute.Bool("esthread.delta", report.FullReason == ""))
+		ending := attribute.String("esthread.state", string(report.State))
+		span.SetAttributes(ending, attribute.Bool("esthread.delta", report.FullReason == ""))
 		if report.Error != "" {
 			span.SetStatus(codes.Error, string(report.State))
 		}
 		common := metric.WithAttributes(labels...)
-		t.duration.Record(ctx, report.Finished.Sub(report.Started).Seconds(), common, metric.WithAttributes(state))
+		t.duration.Record(ctx, report.Finished.Sub(report.Started).Seconds(), common, metric.WithAttributes(ending))
 		for kind, counts := range map[string]Counts{"record": report.Counts, "link": report.Links} {
 			for outcome, count := range counts.byOutcome() {
 				if count > 0 {
@@ -60,6 +62,58 @@ func (t telemetry) start(ctx context.Context, begun Report) (context.Context, fu
 			}
 		}
 	}
+}
+
+// countFresh adds a follower's round, which has no span.
+func (t telemetry) countFresh(ctx context.Context, channel string, counts Counts) {
+	for outcome, count := range counts.byOutcome() {
+		if count > 0 {
+			t.records.Add(ctx, count, metric.WithAttributes(
+				attribute.String("esthread.operation", state.Follow), attribute.String("esthread.channel", channel),
+				attribute.Bool("esthread.dry_run", false), attribute.String("esthread.kind", "record"), attribute.String("esthread.outcome", outcome)))
+		}
+	}
+}
+
+var statusGauges = []struct {
+	name, unit, description string
+	value                   func(Status) float64
+}{
+	{"lag", "s", "Age of the oldest change that is not indexed", func(s Status) float64 { return s.LagSeconds }},
+	{"waiting", "{change}", "Changes that are not indexed", func(s Status) float64 { return float64(s.Waiting) }},
+	{"failing", "{item}", "Items that cannot be indexed", func(s Status) float64 { return float64(s.Failing) }},
+	{"held_deletes", "{record}", "Deletes that the guard holds", func(s Status) float64 { return float64(s.HeldDeletes) }},
+	{"working", "", "1 while some replica follows with no outage", func(s Status) float64 {
+		if s.Following && s.Outage == "" {
+			return 1
+		}
+		return 0
+	}},
+}
+
+// observeStatus gives the status as gauges until stop is called.
+func (c *Channel) observeStatus() (stop func()) {
+	meter := otel.Meter(instrumentation)
+	gauges, instruments := make([]metric.Float64ObservableGauge, len(statusGauges)), make([]metric.Observable, len(statusGauges))
+	for i, g := range statusGauges {
+		gauge, err := meter.Float64ObservableGauge("esthread.follow."+g.name, metric.WithUnit(g.unit), metric.WithDescription(g.description))
+		if err != nil {
+			otel.Handle(err)
+		}
+		gauges[i], instruments[i] = gauge, gauge
+	}
+	registration, err := meter.RegisterCallback(func(ctx context.Context, observer metric.Observer) error {
+		status, err := c.progress(ctx)
+		for i := 0; err == nil && i < len(gauges); i++ {
+			observer.ObserveFloat64(gauges[i], statusGauges[i].value(status), metric.WithAttributes(attribute.String("esthread.channel", status.Channel)))
+		}
+		return err
+	}, instruments...)
+	if err != nil {
+		otel.Handle(err)
+		return func() {}
+	}
+	return func() { _ = registration.Unregister() }
 }
 
 func (c Counts) byOutcome() map[string]int64 {

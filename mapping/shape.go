@@ -16,8 +16,10 @@ import (
 type Shape struct {
 	// NameProperty is the one whose value names the item. It is part of the shape, declared or not.
 	NameProperty string `json:"name,omitzero"`
-	// Properties are the only ones that pass between the sides, by the name that the item uses.
+	// Properties are those that pass between the sides, by the name that the item uses.
 	Properties map[string]Property `json:"properties,omitzero"`
+	// Others lets every other field pass too, under its own name, unless a declaration has taken that.
+	Others bool `json:"others,omitzero"`
 
 	_ [0]func()
 }
@@ -63,7 +65,20 @@ func (s Shape) names() []string {
 func (s Shape) Property(name string) (Property, bool) {
 	property, declared := s.Properties[name]
 	property.Field = cmp.Or(property.Field, name)
-	return property, declared || len(s.Properties) == 0 && name != RoutingProperty || name == s.NameProperty && name != ""
+	return property, declared || s.passes(name) || name == s.NameProperty && name != ""
+}
+
+// passes reports whether a name is in the shape without a declaration.
+func (s Shape) passes(name string) bool {
+	if name == RoutingProperty || len(s.Properties) > 0 && !s.Others {
+		return false
+	}
+	for declared, property := range s.Properties {
+		if name == declared || name == property.Field {
+			return false
+		}
+	}
+	return true
 }
 
 // DocumentProperties picks the shape's properties out of a document's fields.
@@ -76,6 +91,8 @@ func (s Shape) DocumentProperties(document Object) (Object, error) {
 	for _, field := range document {
 		if name, inShape := byField[field.Name]; inShape {
 			properties = append(properties, Member{Name: name, Value: field.Value})
+		} else if s.passes(field.Name) {
+			properties = append(properties, field)
 		}
 	}
 	for field, name := range byField {

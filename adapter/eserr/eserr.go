@@ -33,6 +33,8 @@ var (
 	ErrNewerFormat = errors.New("written by a newer release")
 	// ErrBusy means that another writing operation holds the channel.
 	ErrBusy = errors.New("channel is busy")
+	// ErrNotFollowed means that no follower is there to answer.
+	ErrNotFollowed = errors.New("nobody follows the channel")
 	// ErrMassDelete means that a run held back its deletes because there were too many.
 	ErrMassDelete = errors.New("mass delete refused")
 	// ErrPartial means that a run finished, but some of its items failed.

@@ -155,15 +155,27 @@ func (p *threadProbe) checkForeignCursor() {
 	conform.Expect(page.Expired, "Changes does not call a cursor that it never gave expired")
 }
 
+func (p *threadProbe) putID(id string) string {
+	p.putIDs(id)
+	return id
+}
+
 func (p *threadProbe) checkFeedDuringWrites() {
+	p.raceFeed(func(n int) string { return p.putID(fmt.Sprint("racing-", n)) })
+}
+
+// raceFeed reads the feed while several writers put items, which are numbered from 1.
+func (p *threadProbe) raceFeed(put func(n int) (id string)) {
 	const each = 15
 	f := p.follow()
-	ids := numbered("racing", workers*each)
+	ids := make([]string, workers*each)
 	var finished atomic.Int32
 	conform.Together(workers+1, func(worker int) {
 		if worker < workers {
 			defer finished.Add(1)
-			p.putIDs(ids[worker*each:][:each]...)
+			for n := worker * each; n < (worker+1)*each; n++ {
+				ids[n] = put(n + 1)
+			}
 			return
 		}
 		for finished.Load() < workers {
@@ -175,28 +187,36 @@ func (p *threadProbe) checkFeedDuringWrites() {
 }
 
 func (p *threadProbe) checkLateCommit() {
-	f := p.follow()
+	p.overtake(func() string { return p.putID("early") }, func(wait func()) string {
+		conform.Succeed("Host.PutLate", p.host.PutLate(p.ctx, p.item("late", 0), wait))
+		return "late"
+	})
+}
+
+// overtake has one item put, and the feed read, while another's transaction is open.
+func (p *threadProbe) overtake(put func() (id string), putLate func(wait func()) (id string)) {
+	f, ids := p.follow(), make([]string, 2)
 	begun, overtaken := make(chan struct{}), make(chan struct{})
 	begin := sync.OnceFunc(func() { close(begun) })
 	conform.Together(2, func(worker int) {
 		if worker == 1 {
 			defer close(overtaken)
 			<-begun
-			p.putIDs("early")
+			ids[worker] = put()
 			f.catchUp()
 			return
 		}
 		defer begin()
 		waited := false
-		conform.Succeed("Host.PutLate", p.host.PutLate(p.ctx, p.item("late", 0), func() {
+		ids[worker] = putLate(func() {
 			waited = true
 			begin()
 			select {
 			case <-overtaken:
 			case <-time.After(overtakeTime):
 			}
-		}))
-		conform.Expect(waited, "Host.PutLate did not call wait")
+		})
+		conform.Expect(waited, "PutLate did not call wait")
 	})
-	f.expectNamed("a transaction that began first and committed last", []string{"early", "late"})
+	f.expectNamed("a transaction that began first and committed last", ids)
 }

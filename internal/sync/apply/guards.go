@@ -23,7 +23,7 @@ type stoppable[P any] interface {
 // A dry run has no later stage, and counts it at once.
 func guardDelete[P stoppable[P]](s *step.Step, index string, planned P) P {
 	switch {
-	case s.Request.Operation == plan.Reset:
+	case s.Request.Operation == plan.Reset, s.Part.DeletesAtOnce:
 	case !s.Part.Stage.Deletes():
 		s.Sheet.Update(func(r *report.Result) { r.Doomed[index]++ })
 		if s.Request.Writes() {
@@ -44,6 +44,11 @@ func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 			s.Sheet.Update(func(r *report.Result) { r.Adopted[p.Index.Name]++ })
 		}
 		if !p.Action().Deletes() {
+			continue
+		}
+		held := step.DeletesHeld(p.Index.Name)
+		if s.Request.Following != nil && (p.Row.Held() || s.Part.Stage.Deletes() && s.Part.HoldDeletes == held.Error()) {
+			planned[i] = p.Hold(held)
 			continue
 		}
 		p = guardDelete(s, p.Index.Name, p)

@@ -137,7 +137,7 @@ func (b *recordBatch) writeDocuments(ctx context.Context) error {
 	written, outage := b.s.Cluster.Write(ctx, lists.Map(writers, func(a *reconcile.Applied) side.Write {
 		return side.Write{
 			Index: a.Index.Name, ID: a.Locator().ID, Before: a.Document(), Formerly: a.Row.Place,
-			Routing: a.Routing, Source: a.NewSource,
+			Routing: a.Routing, Moves: a.Moves, Source: a.NewSource,
 		}
 	}))
 	for i, answer := range written {

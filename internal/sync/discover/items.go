@@ -91,7 +91,10 @@ func formerHomes(ctx context.Context, s *step.Step, ids []string, homes []Home) 
 			possible = append(possible, Home{Locator: locator})
 		}
 		for i := 0; !native && i < len(indices); i++ {
-			locator = mapping.Locator{Index: indices[i], ID: mapping.CopyID(id)}
+			if shape, _ := plan.SplitID(id); s.Config.Joined && shape != s.Plan.Index(indices[i]).Shape {
+				continue
+			}
+			locator = mapping.Locator{Index: indices[i], ID: s.Config.CopyID(id)}
 			possible = append(possible, Home{Locator: locator, claim: reconcile.Claim{ItemID: id}})
 		}
 	}

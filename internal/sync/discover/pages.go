@@ -190,6 +190,22 @@ func Given(s *step.Step, from plan.Cursor) Stream[string] {
 	}, func(id string) string { return id })
 }
 
+// Paced gives some ids in batches. It begins with the size that it is given, and leaves the next one there.
+func Paced(s *step.Step, ids []string, size *int) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		batch := newPace(s, s.Config.BatchSize)
+		batch.size = cmp.Or(*size, batch.size)
+		for rest := ids; len(rest) > 0; *size = batch.size {
+			count := min(batch.size, len(rest))
+			if !yield(rest[:count]) {
+				return
+			}
+			batch.done(count)
+			rest = rest[count:]
+		}
+	}
+}
+
 // Controlled gives the channel's control entries. It has no cursor.
 func Controlled(ctx context.Context, s *step.Step) Stream[control.Record] {
 	return func(yield func(Page[control.Record], error) bool) {

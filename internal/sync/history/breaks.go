@@ -6,6 +6,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -25,13 +26,11 @@ import (
 func FindBreaks(
 	ctx context.Context, s *step.Step, last ledger.Position, tallies ledger.Tallies,
 ) (breaks plan.Breaks, reason string, err error) {
-	breaks.Thread, err = threadBroke(ctx, s, last)
+	reason, err = whyThreadBroke(ctx, s, last)
 	if err != nil {
 		return breaks, "", err
 	}
-	if breaks.Thread {
-		reason = "the thread's change feed does not continue the one that the ledger knows"
-	}
+	breaks.Thread = reason != ""
 	for _, planned := range s.Plan.EveryIndex() {
 		index, err := s.Cluster.Index(ctx, planned.Name)
 		if err != nil {
@@ -65,17 +64,17 @@ func replaced(index *side.Index, recorded []digest.Sum) bool {
 	})
 }
 
-func threadBroke(ctx context.Context, s *step.Step, last ledger.Position) (bool, error) {
+func whyThreadBroke(ctx context.Context, s *step.Step, last ledger.Position) (string, error) {
 	if s.Config.Feed == nil {
-		return false, nil
+		return "", nil
 	}
 	for _, cursor := range lists.Distinct(last.Cursors()) {
 		page, err := s.Thread.Changes(ctx, thread.ChangesRequest{Cursor: cursor, Limit: 1})
 		if err != nil || page.Expired && !page.Trimmed {
-			return err == nil, err
+			return cmp.Or(page.Why, "the thread's change feed does not continue the one that the ledger knows"), err
 		}
 	}
-	return false, nil
+	return "", nil
 }
 
 // NoteBreaks moves breaks into the records.

@@ -12,6 +12,8 @@ type Channel struct {
 	Mirror         bool   `json:"mirror"`
 	ControlIndex   string `json:"controlIndex"`
 	RelationsIndex string `json:"relationsIndex"`
+	// Dropping says that the entries are being removed, and no longer agree with each other.
+	Dropping bool `json:"dropping,omitzero"`
 }
 
 // Channel returns the channel's own entry.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -12,10 +14,38 @@ import (
 
 var errLeaseLost = fmt.Errorf("%w: this run's lease expired, and another run has taken over", eserr.ErrBusy)
 
-type lease struct {
+// Follow is the operation of a lease that a follower holds.
+const Follow = "follow"
+
+// Lease says who may write.
+type Lease struct {
 	Run       string    `json:"run"`
 	Operation string    `json:"operation"`
 	Expires   time.Time `json:"expires"`
+	// Process tells people where the holder runs.
+	Process string `json:"process,omitzero"`
+}
+
+var thisProcess = sync.OnceValue(func() string {
+	host, _ := os.Hostname() // The number alone still helps.
+	return fmt.Sprintf("%s:%d", host, os.Getpid())
+})
+
+// Holder gives the lease, and the zero one if nobody has it or it has expired.
+func (s *Store) Holder(ctx context.Context) (Lease, error) {
+	held, err := loadCell[Lease](ctx, s, keyLease)
+	if err != nil || time.Until(held.Value.Expires) <= 0 {
+		return Lease{}, err
+	}
+	return held.Value, nil
+}
+
+func (l Lease) busy() error {
+	left := time.Until(l.Expires).Truncate(time.Second) + time.Second
+	if l.Operation == Follow {
+		return fmt.Errorf("%w: %s follows the channel; set Wait to be given a turn", eserr.ErrBusy, l.Process)
+	}
+	return fmt.Errorf("%w: a %s is running; if it was killed, try again in %s", eserr.ErrBusy, l.Operation, left)
 }
 
 // Acquire gives a run the channel's lease, unless another run holds it. The lease says who may start;
@@ -26,16 +56,15 @@ func (s *Store) Acquire(ctx context.Context, run, operation string, duration tim
 	if err != nil {
 		return err
 	}
-	held, err := loadCell[lease](ctx, s, keyLease)
+	held, err := loadCell[Lease](ctx, s, keyLease)
 	if err != nil {
 		return err
 	}
-	if left := time.Until(held.Value.Expires); held.Exists() && left > 0 {
-		return fmt.Errorf("%w: a %s is running; if it was killed, try again in %s",
-			eserr.ErrBusy, held.Value.Operation, left.Truncate(time.Second)+time.Second)
+	if time.Until(held.Value.Expires) > 0 {
+		return held.Value.busy()
 	}
 	tx := s.Begin()
-	held.Set(tx, lease{Run: run, Operation: operation, Expires: time.Now().Add(duration).UTC()})
+	held.Set(tx, Lease{Run: run, Operation: operation, Expires: time.Now().Add(duration).UTC(), Process: thisProcess()})
 	tx.swap(s.prefix+keyFence, fence[0], fenceValue(run))
 	err = tx.Commit(ctx)
 	if errors.Is(err, ErrContended) {
@@ -46,7 +75,7 @@ func (s *Store) Acquire(ctx context.Context, run, operation string, duration tim
 
 // Renew extends the lease of a fenced store's run.
 func (s *Store) Renew(ctx context.Context, duration time.Duration) error {
-	held, err := loadCell[lease](ctx, s, keyLease)
+	held, err := loadCell[Lease](ctx, s, keyLease)
 	if err != nil {
 		return err
 	}
@@ -68,7 +97,7 @@ func (s *Store) CheckFence(ctx context.Context) error {
 
 // Release gives up the lease of a fenced store's run, and lifts its fence.
 func (s *Store) Release(ctx context.Context) error {
-	held, err := loadCell[lease](ctx, s, keyLease)
+	held, err := loadCell[Lease](ctx, s, keyLease)
 	if err != nil {
 		return err
 	}

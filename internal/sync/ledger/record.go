@@ -100,6 +100,18 @@ type Record struct {
 	Link mapping.Link
 }
 
+// heldRun is the name of no run.
+const heldRun = "held"
+
+// Hold notes that a follower has refused the record's delete.
+func (r Record) Hold() Record {
+	r.Doomed, r.Run = true, heldRun
+	return r
+}
+
+// Held reports whether no run has dealt with the record since.
+func (r Record) Held() bool { return r.Doomed && r.Run == heldRun }
+
 // Places lists where the document was last seen.
 func (r Record) Places() []Place {
 	if !r.Present {
@@ -117,6 +129,9 @@ func (r Record) Sight(place Place) Record {
 		r.Twins = append(slices.Clone(r.Twins), place)
 	}
 	r.Standing, r.DocumentToken = Unsettled, Token{}
+	if !r.Doomed {
+		r.Run = "" // No run has dealt with this version.
+	}
 	return r
 }
 

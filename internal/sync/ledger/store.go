@@ -26,17 +26,23 @@ const (
 	keyCheckpoint     = "checkpoint"
 	keyFence          = "fence"
 	keyLease          = "lease"
+	keyFollower       = "follower"
+	keysAsk           = "a/"
 	keysCopyIndex     = "c/"
 	keysItem          = "i/"
 	keysConflict      = "k/"
 	keysLink          = "l/"
 	keysMark          = "m/"
 	keysTally         = "n/"
+	keysLastRun       = "o/"
 	keysRecord        = "r/"
 	keysUnsettled     = "u/"
 	keysUnsettledLink = "v/"
 	keysWitness       = "w/"
 )
+
+// keysChannel begins the prefix of every channel.
+const keysChannel = "esthread/"
 
 // afterAll sorts after every character that a key part can begin with.
 const afterAll = "~"
@@ -68,7 +74,7 @@ type Store struct {
 
 // New returns the store of a channel.
 func New(ledger thread.Ledger, channel string) *Store {
-	return &Store{ledger: ledger, prefix: "esthread/" + keyPart(channel) + "/"}
+	return &Store{ledger: ledger, prefix: keysChannel + keyPart(channel) + "/"}
 }
 
 // Fenced returns a store whose commits fail once the run no longer holds the lease.

@@ -22,6 +22,8 @@ const (
 	Bases TallyKind = "bases"
 	// Settled counts an index's records that are in sync.
 	Settled TallyKind = "settled"
+	// Held counts an index's records whose delete a follower holds.
+	Held TallyKind = "held"
 	// Fingerprints adds up the [Fingerprint] of each of an index's records, and wraps around.
 	Fingerprints TallyKind = "fingerprints"
 	// LinkBases and SettledLinks count the same of links.
@@ -50,6 +52,9 @@ func (t Tallies) count(record Record, sign int64) {
 	}
 	if record.Base != nil {
 		t[Tally{Kind: Bases, Index: index}] += sign
+	}
+	if record.Held() {
+		t[Tally{Kind: Held, Index: index}] += sign
 	}
 	if record.Standing == InSync {
 		t[Tally{Kind: Settled, Index: index}] += sign

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/esthread/esthread/mapping"
@@ -39,16 +40,17 @@ func (s *Store) Writer(ctx context.Context, part string) (*Writer, error) {
 	if s.readOnly {
 		return &Writer{store: s, tallies: &Cell[Tallies]{}, Mark: &Cell[Mark]{}, Witness: &Witness{}}, nil
 	}
-	tallies, err := loadCell[Tallies](ctx, s, keysTally+"part/"+keyPart(part))
+	name := keyPart(part)
+	keys := []string{s.prefix + keysTally + "part/" + name, s.prefix + keysWitness + name, s.prefix + keysMark + name}
+	values, err := s.load(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
-	witness, err := loadCell[string](ctx, s, keysWitness+keyPart(part))
-	if err != nil {
-		return nil, err
-	}
-	mark, err := loadCell[Mark](ctx, s, keysMark+keyPart(part))
-	return &Writer{store: s, tallies: tallies, Mark: mark, Witness: witness}, err
+	w, errs := &Writer{store: s}, [3]error{}
+	w.tallies, errs[0] = decodeCell[Tallies](keys[0], values[0])
+	w.Witness, errs[1] = decodeCell[string](keys[1], values[1])
+	w.Mark, errs[2] = decodeCell[Mark](keys[2], values[2])
+	return w, cmp.Or(errs[:]...)
 }
 
 // Commit commits tx with its changes to the tallies.

@@ -63,7 +63,8 @@ func Documents(
 			return nil, err
 		}
 		hints := slices.Concat([]ledger.Place{c.Row.Place}, c.Row.Twins, c.Sighted)
-		queries, askers = append(queries, side.Query{Index: index, ID: c.Locator().ID, Hints: hints}), append(askers, i)
+		query := side.Query{Index: index, ID: c.Locator().ID, Hints: hints, Unrouted: s.Plan.Surveyed && c.Races == 0}
+		queries, askers = append(queries, query), append(askers, i)
 	}
 	if len(queries) == 0 {
 		return candidates, nil

@@ -34,7 +34,7 @@ func inSmallLanes(ctx context.Context, channel *testworld.Channel, operation pla
 	if err != nil {
 		return report.Result{}, err
 	}
-	return session.Run(ctx, plan.Request{Operation: operation}, func(*plan.Plan, plan.Stage, report.Result) {})
+	return session.Run(ctx, plan.Request{Operation: operation}, run.Hooks{})
 }
 
 var errDied = errors.New("the process has died")

@@ -68,6 +68,9 @@ func eachInLanes[T any](
 		} else {
 			err = l.runAlone(ctx, next, page.Next, page.Final)
 		}
+		if err == nil {
+			err = p.pause(ctx, func() error { return l.landAll(ctx) })
+		}
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,13 @@ type Options struct {
 	// Report is called after each batch, on the caller's goroutine.
 	Report  func(report.Result)
 	Journal Journal
+	// Interlude is called between batches, when no page is held whose items could go stale.
+	Interlude Interlude
 }
+
+// Interlude does other work amid a part. Before it touches any record it calls land, which waits for the
+// batches that are under way.
+type Interlude func(ctx context.Context, land func() error) error
 
 // part is a share of a stage, under way.
 type part struct {
@@ -79,6 +85,15 @@ func (p *part) advance(ctx context.Context, cursor plan.Cursor, final bool) erro
 	return cmp.Or(p.options.Journal.Advance(ctx, Progress{Result: result, Cursor: cursor}), ctx.Err())
 }
 
+func nothingUnderWay() error { return nil }
+
+func (p *part) pause(ctx context.Context, land func() error) error {
+	if p.options.Interlude == nil {
+		return nil
+	}
+	return p.options.Interlude(ctx, land)
+}
+
 // each deals with one page after another.
 func each[T any](ctx context.Context, p *part, pages discover.Stream[T], visit func([]T) error) error {
 	for page, err := range pages {
@@ -87,6 +102,9 @@ func each[T any](ctx context.Context, p *part, pages discover.Stream[T], visit f
 		}
 		if err == nil {
 			err = p.advance(ctx, page.Next, page.Final)
+		}
+		if err == nil {
+			err = p.pause(ctx, nothingUnderWay)
 		}
 		if err != nil {
 			return err

@@ -75,6 +75,15 @@ func settleAll(ctx context.Context, s *step.Step, candidates []reconcile.Candida
 	return failItems(ctx, s, append(failures, denials...))
 }
 
+// SettleItems deals with every record of a batch of items.
+func SettleItems(ctx context.Context, s *step.Step, ids []string) error {
+	candidates, failures, err := discover.OfIDs(ctx, s, ids)
+	if err != nil {
+		return err
+	}
+	return settleAll(ctx, s, candidates, failures...)
+}
+
 // failItems reports items that have no record to hold their failure, and queues them for the next run.
 func failItems(ctx context.Context, s *step.Step, failures []verify.Entry) error {
 	if err := s.Sheet.Announce(ctx, report.Records, failures); err != nil || !s.Request.Writes() {
@@ -116,15 +125,6 @@ func look(ctx context.Context, s *step.Step, candidates []reconcile.Candidate) (
 		}
 	}
 	return planned, err
-}
-
-func reportFindings(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([]reconcile.Candidate, error) {
-	for _, p := range planned {
-		if p.OutOfScope && p.Row.Base != nil {
-			s.Sheet.Update(func(r *report.Result) { r.Unchecked[p.Index.Name]++ })
-		}
-	}
-	return nil, s.Sheet.Announce(ctx, report.Records, lists.Map(planned, s.Rules.Finding))
 }
 
 // settleLinks is settle for links. It leaves out those that, once observed, are another stage's to take.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/esthread/esthread/adapter/thread"
@@ -80,7 +81,7 @@ func unrecorded(ctx context.Context, s *step.Step, homes []discover.Home) ([]rec
 
 func sweepIndex(ctx context.Context, p *part) error {
 	pages := discover.Hits(ctx, p.s, p.s.Part.Partition, p.cursor, side.WithSource)
-	if p.mayReorder() {
+	if p.mayReorder() && p.options.Interlude == nil {
 		pages = discover.InOrder(p.s.Config, pages)
 	}
 	return eachInLanes(ctx, p, pages, func(found []source.Hit) (job, error) {
@@ -117,13 +118,7 @@ func sweepLedger(ctx context.Context, p *part) error {
 
 func givenItems(ctx context.Context, p *part) error {
 	s := p.s
-	err := each(ctx, p, discover.Given(s, p.cursor), func(ids []string) error {
-		candidates, failures, err := discover.OfIDs(ctx, s, ids)
-		if err != nil {
-			return err
-		}
-		return settleAll(ctx, s, candidates, failures...)
-	})
+	err := each(ctx, p, discover.Given(s, p.cursor), func(ids []string) error { return SettleItems(ctx, s, ids) })
 	if result := s.Sheet.Result(); err == nil && result.Records.Total() == 0 && len(result.Doomed) == 0 {
 		s.Sheet.Warn(ctx, "none of the given ids is that of an item or a document of this channel")
 	}
@@ -143,7 +138,9 @@ func collectItems(ctx context.Context, p *part) error {
 }
 
 func collectDeletes(ctx context.Context, p *part) error {
-	return discover.NoteDeletes(ctx, p.s, func() error { return p.advance(ctx, plan.Cursor{}, false) })
+	return discover.NoteDeletes(ctx, p.s, func() error {
+		return cmp.Or(p.advance(ctx, plan.Cursor{}, false), p.pause(ctx, nothingUnderWay))
+	})
 }
 
 func queuedItems(ctx context.Context, p *part) error {
@@ -176,7 +173,18 @@ func queuedItems(ctx context.Context, p *part) error {
 func unsettled(ctx context.Context, p *part) error {
 	s := p.s
 	return each(ctx, p, discover.Rows(ctx, s, p.cursor, s.Store.ScanUnsettled), func(rows []*ledger.Row) error {
-		due := lists.Keep(rows, func(row *ledger.Row) bool { return row.Exists() && s.Due(row.Run, row.Doomed) })
+		due := lists.Keep(rows, func(row *ledger.Row) bool {
+			return row.Exists() && s.Due(row.Run, row.Doomed) && !rests(s, row)
+		})
 		return settleAll(ctx, s, reconcile.Candidates(due))
 	})
+}
+
+// rests reports a record that a follower leaves alone while its document does not change.
+func rests(s *step.Step, row *ledger.Row) bool {
+	following := s.Request.Following
+	if following == nil || row.Run == "" || s.Part.Stage.Deletes() {
+		return false
+	}
+	return row.Held() || following.Resting(cmp.Or(row.ItemID, mapping.PublishedID(s.Config.Channel, row.Locator)))
 }

@@ -6,6 +6,7 @@ package plan
 import (
 	"encoding/json"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -27,12 +28,16 @@ type Config struct {
 	Linker thread.Linker
 	Feed   thread.Feed
 	Ledger thread.Ledger
+	// Joined says that a mirror has several readers, so that an item's id begins with its shape.
+	Joined bool
 
 	Indices        mapping.Indices
 	Shapes         mapping.Shapes
 	ControlIndex   string
 	RelationsIndex string
 	IndexSettings  json.RawMessage
+	// Declared holds the definitions of a mirror's indices, by their listed names.
+	Declared map[string]Declaration
 
 	// BatchSize is the size of a page. A scan joins pages of small documents, up to LargestBatch.
 	BatchSize, LargestBatch int
@@ -47,6 +52,23 @@ type Config struct {
 
 // Mirror reports whether the channel is one-way.
 func (c *Config) Mirror() bool { return c.Thread == nil }
+
+// JoinedID is the id of an item of one of a mirror's several readers. No such shape has a colon.
+func JoinedID(shape, id string) string { return shape + ":" + id }
+
+// SplitID undoes [JoinedID].
+func SplitID(itemID string) (shape, id string) {
+	shape, id, _ = strings.Cut(itemID, ":")
+	return shape, id
+}
+
+// CopyID is the _id of an item's copies.
+func (c *Config) CopyID(itemID string) string {
+	if c.Joined {
+		_, itemID = SplitID(itemID)
+	}
+	return mapping.CopyID(itemID)
+}
 
 // Reserved reports whether an index is one of the two that hold the channel's entries.
 func (c *Config) Reserved(index string) bool {
@@ -69,6 +91,7 @@ func (c *Config) Digest(p *Plan) digest.Sum {
 		Shapes             mapping.Shapes
 		Control, Relations string
 		NoControl, Links   bool
-	}{c.Indices, c.Shapes, c.ControlIndex, c.RelationsIndex, p.NoControl, p.Relations != nil})
+		Joined             bool `json:",omitzero"`
+	}{c.Indices, c.Shapes, c.ControlIndex, c.RelationsIndex, p.NoControl, p.Relations != nil, c.Joined})
 	return digest.Bytes(text)
 }

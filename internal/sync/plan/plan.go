@@ -29,6 +29,8 @@ type Plan struct {
 	// Estimate is roughly how many records there are.
 	Estimate int64
 	Breaks   Breaks `json:",omitzero"`
+	// Surveyed says that the ledger has a record for each document, but for what others have just written.
+	Surveyed bool `json:"-"`
 }
 
 // Index is one index of a run.
@@ -43,11 +45,22 @@ type Index struct {
 	Unwritten bool `json:",omitzero"`
 	// Known is the number of records with a base.
 	Known int64
+	// Peak is the most that a follower has seen of them of late.
+	Peak int64 `json:",omitzero"`
 	// Fingerprints is the sum of those of all its records.
 	Fingerprints int64
 	// Checkpoint is the index's state at the start, and Changes what a delta run has to read to get there.
 	Checkpoint source.Checkpoint
 	Changes    []source.Partition
+}
+
+// Count takes an index's numbers from the ledger's tallies.
+func (x *Index) Count(tallies ledger.Tallies, following *Following) {
+	x.Known = tallies[ledger.Tally{Kind: ledger.Bases, Index: x.Name}]
+	x.Fingerprints = tallies[ledger.Tally{Kind: ledger.Fingerprints, Index: x.Name}]
+	if following != nil {
+		x.Peak = following.Peak(x.Name, x.Known)
+	}
 }
 
 // EveryIndex lists the indices, and then the relations index.

@@ -25,6 +25,16 @@ type Request struct {
 	Full            bool
 	IDs             []string
 	Orphans         bool `json:",omitzero"`
+	// Following is set in a follower's runs.
+	Following *Following `json:"-"`
+}
+
+// Following is what a follower remembers from one run to the next.
+type Following struct {
+	// Peak is told how many records an index has, and gives the most that it has had of late.
+	Peak func(index string, known int64) int64
+	// Resting reports whether an item has failed, and is not yet due for another try.
+	Resting func(itemID string) bool
 }
 
 // Writes reports whether the run takes the lease and changes anything, the ledger included.

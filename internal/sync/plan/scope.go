@@ -57,7 +57,7 @@ func (s *Scope) DocumentID(itemID string) string {
 	if locator, native := s.NativeLocator(itemID); native {
 		return locator.ID
 	}
-	return mapping.CopyID(itemID)
+	return s.config.CopyID(itemID)
 }
 
 // Homes lists an item's documents in the order of its shapes. The problem is why it lacks some.
@@ -83,7 +83,7 @@ func (s *Scope) Homes(item mapping.Item) (homes []Home, problem error) {
 				problem = errors.Join(problem, ShapeClash(index, homes[taken].Shape, shape))
 				continue
 			}
-			locator := mapping.Locator{Index: index, ID: mapping.CopyID(item.ID)}
+			locator := mapping.Locator{Index: index, ID: s.config.CopyID(item.ID)}
 			homes = append(homes, Home{Locator: locator, Shape: shape})
 		}
 	}

@@ -39,6 +39,9 @@ const (
 	UnsettledLinks   Stage = "unsettled links"
 )
 
+// Fresh takes the items that a follower's feed has just named. It is a run of its own.
+const Fresh Stage = "fresh changes"
+
 // Deletes come last, when the mass-delete guard knows their number.
 const (
 	DeleteLinks   Stage = "link deletes"
@@ -83,6 +86,8 @@ type Part struct {
 	Partition source.Partition
 	// HoldDeletes is why the part may delete nothing, if a guard has tripped.
 	HoldDeletes string
+	// DeletesAtOnce says that the part has too few items to trip the mass-delete guard.
+	DeletesAtOnce bool `json:",omitzero"`
 }
 
 // Cursor is how far a part has got.

@@ -101,6 +101,9 @@ func (r *Rules) Record(a *Applied) ledger.Record {
 	if record.Standing == ledger.Unsettled || !a.Row.Holds(record) {
 		record.Run = r.plan.Run
 	}
+	if a.Held {
+		record = record.Hold()
+	}
 	return record
 }
 
@@ -150,7 +153,7 @@ func (r *Rules) rebase(a *Applied, record *ledger.Record) {
 	// A value that the thread altered would pass for an edit, and overwrite the original in silence.
 	record.Marked = record.Marked && !agreed || a.itemAltered
 
-	repaired := (len(a.repairs) == 0 || action == decide.WriteItem) && a.misrouted() == nil
+	repaired := (len(a.repairs) == 0 || action == decide.WriteItem) && (a.Moves || a.misrouted() == nil)
 	switch {
 	case rewritten && r.policy.takesServersChanges(), action.WritesDocument() && index.Partial(), agreed && a.Hidden:
 		// A later run has to look at what the server made of the write, and to know it for ours.

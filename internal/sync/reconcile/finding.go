@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/reconcile/decide"
+	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -16,6 +18,14 @@ func (r *Rules) compareForVerify(p *Planned) error {
 		return nil
 	}
 	return cmp.Or(r.compare(p), p.readRouting())
+}
+
+// MovedSince reports whether either side has been written since an earlier look.
+func (p *Planned) MovedSince(earlier *Planned) bool {
+	token := func(document *side.Document) ledger.Token { return cmp.Or(document, &side.Document{}).Token }
+	now, then := p.Lookup, earlier.Lookup
+	return token(p.Document()) != token(earlier.Document()) || now.Status != then.Status ||
+		now.Item.Version != then.Item.Version || !bytes.Equal(now.Item.Properties, then.Item.Properties)
 }
 
 // presence is what verify finds of a record or a link, before it compares any content.

@@ -1,10 +1,9 @@
 package reconcile
 
 import (
-	"cmp"
-
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/verify"
@@ -14,8 +13,15 @@ import (
 type mirror struct{ *Rules }
 
 func (r mirror) identify(o *Identified) {
-	itemID := cmp.Or(o.standingClaim().ItemID, o.Locator().ID)
-	r.assign(o, ledger.Copy, itemID, r.plan.Index(o.Locator().Index).Shape)
+	shape, id := r.plan.Index(o.Locator().Index).Shape, o.Locator().ID
+	if r.config.Joined {
+		id = plan.JoinedID(shape, id)
+	}
+	// A record remembers an id that its document's cannot spell, or one of before the readers were joined.
+	if claim := o.standingClaim(); o.Claim.ItemID != "" || r.config.CopyID(claim.ItemID) == o.Locator().ID {
+		id = claim.ItemID
+	}
+	r.assign(o, ledger.Copy, id, shape)
 }
 
 // Whatever became of either side, the thread is right.
@@ -33,9 +39,41 @@ func (mirror) recordedShape(o *Observed) string {
 
 func (mirror) takesServersChanges() bool { return false }
 
-// It leaves out the fields that the server added to the channel's own write, which no run would change.
+// A document moves with its item's routing. A value that the index keeps out of its source may have gone.
+func (mirror) insist(p *Planned) {
+	if p.Document() == nil || p.Item() == nil {
+		return
+	}
+	p.Moves = p.Index.TakesAnyRouting() && p.asksForAnotherRouting()
+	if p.Decision.Action == decide.Agree && (p.Moves || p.Index.DropsFields() && p.Facts.ItemEdited()) {
+		p.Decision.Action = decide.WriteDocument
+	}
+	if p.Decision.Action != decide.WriteDocument {
+		return
+	}
+	p.Decision.Verdicts = lists.Map(p.Facts.Properties, func(property decide.Property) decide.Verdict {
+		return decide.Verdict{Write: !property.Agreed()}
+	})
+}
+
+// It leaves out what the server made of the channel's own write, which no run would change.
 func (mirror) qualify(p *Planned, finding *verify.Entry) {
 	finding.Differences = lists.Keep(finding.Differences, func(difference verify.Difference) bool {
-		return !p.Facts.AsWritten || difference.Thread != nil || difference.Moved != verify.Index
+		serversDoing := p.Facts.AsWritten && difference.Moved == verify.Index
+		return !serversDoing || difference.Thread != nil && !p.Index.DropsFields()
 	})
+}
+
+// Uncompared names the properties that a mirror's verify has passed over, because the index keeps them, or
+// parts of them, out of its source.
+func (r *Rules) Uncompared(p *Planned) (names []string) {
+	if !r.config.Mirror() || p.Failure != nil || !p.Facts.AsWritten || !p.Index.DropsFields() {
+		return nil
+	}
+	for _, difference := range p.differences() {
+		if difference.Moved == verify.Index && difference.Thread != nil {
+			names = append(names, difference.Name)
+		}
+	}
+	return names
 }

@@ -68,7 +68,7 @@ func (r *Rules) Identify(c Candidate, entry Control) Identified {
 	o.OutOfScope = o.OutOfScope || o.Role == ledger.Foreign || o.Hidden && !r.HiddenByOwnWrite(&c)
 
 	switch claim := c.standingClaim(); {
-	case claim.ItemID == "" || o.Role == ledger.Copy && o.ItemID == claim.ItemID:
+	case claim.ItemID == "" || o.Role == ledger.Copy && o.ItemID == claim.ItemID || r.config.Mirror():
 	case entry.Exists() && entry.Channel != r.config.Channel:
 		o.Denied = claimedBy(entry.Channel)
 	default:
@@ -119,6 +119,9 @@ func (r *Rules) Observe(identified Identified, lookup thread.Lookup) *Observed {
 func (r *Rules) placeItem(o *Observed) {
 	switch {
 	case o.Lookup.Status == thread.Found:
+		if fault := o.Lookup.Item.Fault; fault != "" && o.Problem == nil {
+			o.Problem = errors.New(fault)
+		}
 		o.ItemState, o.Own = decide.ItemPresent, o.Lookup.Item.Owner == r.config.Channel
 	case o.Lookup.Status == thread.Unsubscribed:
 		o.ItemState = decide.ItemEnded

@@ -29,6 +29,10 @@ type Planned struct {
 	Failure error
 	// Postponed says that its delete waits for the mass-delete guard.
 	Postponed bool
+	// Held says that a follower has refused its delete, and will until another run has dealt with it.
+	Held bool
+	// Moves says that the document is written under another routing, and so deleted first.
+	Moves bool
 	// Stranded says that a refresh leaves values of the item unwritten, because an alias hides the document.
 	Stranded bool
 
@@ -50,6 +54,12 @@ func (p *Planned) Action() decide.Action {
 // Postpone gives the same plan with its delete put off.
 func (p Planned) Postpone() *Planned {
 	p.Postponed = true
+	return &p
+}
+
+// Hold gives the same plan, with its delete held.
+func (p Planned) Hold(why error) *Planned {
+	p.Failure, p.Held = why, true
 	return &p
 }
 
@@ -106,13 +116,14 @@ func (r *Rules) planSync(p *Planned) error {
 		return errMaybeForeign
 	}
 	p.Decision = r.withRepairs(p, r.heedMissingIndex(p, decide.Decide(r.table, p.Facts)))
+	r.policy.insist(p)
 	p.untouched = p.Decision.Action == decide.Agree && p.Decision.Verdicts == nil
 	err := p.survivingMisfit()
-	if err == nil && r.request.Refreshes() {
+	if err == nil && r.request.Refreshes() && !p.Moves {
 		err = p.misrouted()
 	}
 	if err == nil && p.Decision.Action.WritesDocument() {
-		err = p.Index.Writable(p.Decision.Action.Deletes())
+		err = p.Index.Writable(p.Decision.Action.Deletes(), r.config.Mirror())
 	}
 	if err == nil {
 		r.prepareWrite(p)

@@ -54,5 +54,5 @@ func (r *Rules) planReset(p *Planned) error {
 	})
 	p.Decision.Action = decide.DeleteDocument
 	p.Decision.Conflict = p.Facts.Marked || p.Facts.DocumentRestMoved || unpublished
-	return p.Index.Writable(true)
+	return p.Index.Writable(true, false)
 }

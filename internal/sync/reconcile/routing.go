@@ -28,17 +28,18 @@ func (p *Planned) readRouting() (err error) {
 	return err
 }
 
+func (p *Planned) asksForAnotherRouting() bool {
+	document := p.Document()
+	return document != nil && p.Routing != "" && cmp.Or(document.Place.Routing, p.Locator().ID) != p.Routing
+}
+
 // misrouted says why the document cannot be where its item wants it, if it is not.
 func (p *Planned) misrouted() error {
-	document := p.Document()
-	if document == nil || p.Routing == "" || !p.Index.Sharded() {
-		return nil
-	}
-	if cmp.Or(document.Place.Routing, p.Locator().ID) == p.Routing {
+	if !p.asksForAnotherRouting() || !p.Index.Sharded() {
 		return nil
 	}
 	return fmt.Errorf("the document has the routing %q and needs %q: "+
-		"to move it, delete it and run a hard refresh before any publish", document.Place.Routing, p.Routing)
+		"to move it, delete it and run a hard refresh before any publish", p.Document().Place.Routing, p.Routing)
 }
 
 // parentIn is the id of the document that these fields are a child of, or empty.

@@ -47,6 +47,8 @@ type policy interface {
 	recordedShape(o *Observed) string
 	// takesServersChanges reports whether what the server makes of a write can go back to the thread.
 	takesServersChanges() bool
+	// insist has a document written where the values alone do not show that it must be.
+	insist(p *Planned)
 	// qualify completes what verify has found.
 	qualify(p *Planned, finding *verify.Entry)
 }

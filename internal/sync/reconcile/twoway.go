@@ -65,6 +65,8 @@ func (twoWay) recordedShape(o *Observed) string { return o.Shape.Name }
 
 func (twoWay) takesServersChanges() bool { return true }
 
+func (twoWay) insist(*Planned) {}
+
 func (r twoWay) qualify(p *Planned, finding *verify.Entry) {
 	if finding.Outcome != verify.InSync {
 		if p.ItemState == decide.ItemEnded {

@@ -32,7 +32,10 @@ func saveCheckpoint(ctx context.Context, s *step.Step) error {
 	for _, witness := range last.Witnesses {
 		witness.Delete(tx)
 	}
-	return tx.Commit(ctx)
+	if err := tx.Commit(ctx); err != nil || s.Request.Following != nil && s.Config.Mirror() {
+		return err // Such a follower may be at an earlier cursor, and trims by itself.
+	}
+	return s.Thread.Trim(ctx, checkpoint.Feed)
 }
 
 func reached(ctx context.Context, s *step.Step, total report.Result) (ledger.Checkpoint, error) {

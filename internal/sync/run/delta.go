@@ -56,9 +56,8 @@ func (p *planner) planDelta(ctx context.Context) error {
 
 func (p *planner) countKnown(ctx context.Context) (err error) {
 	p.tallies, err = p.Store.Tallies(ctx)
-	for i, index := range p.Plan.Indices {
-		p.Plan.Indices[i].Known = p.tallies[ledger.Tally{Kind: ledger.Bases, Index: index.Name}]
-		p.Plan.Indices[i].Fingerprints = p.tallies[ledger.Tally{Kind: ledger.Fingerprints, Index: index.Name}]
+	for i := range p.Plan.Indices {
+		p.Plan.Indices[i].Count(p.tallies, p.Request.Following)
 	}
 	if p.Plan.Relations != nil {
 		p.Plan.Relations.Known = p.tallies[ledger.Tally{Kind: ledger.LinkBases}]
@@ -121,7 +120,7 @@ func (p *planner) whyFull(ctx context.Context) (string, error) {
 	p.Plan.FeedCursor, p.Plan.LastRun = last.Feed, last.Run
 	probe, err := p.Thread.Changes(ctx, thread.ChangesRequest{Cursor: last.Feed, Limit: 1, Except: last.Run})
 	if probe.Expired {
-		return "the thread's change feed no longer reaches back to the checkpoint", err
+		return cmp.Or(probe.Why, "the thread's change feed no longer reaches back to the checkpoint"), err
 	}
 	return "", err
 }

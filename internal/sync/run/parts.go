@@ -3,10 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
 	"github.com/esthread/esthread/internal/sync/step"
@@ -74,31 +71,4 @@ func partitionsOf(
 		return nil, nil
 	}
 	return []source.Partition{{}}, nil
-}
-
-func whyHoldDeletes(r *step.Run, index string, total report.Result) string {
-	if refusal := massDelete(r.Plan, total); refusal != nil {
-		return refusal.Error()
-	}
-	if r.Config.Mirror() && slices.Contains(total.Misplaced, index) {
-		return "it is not deleted while an ingest pipeline sends this index's writes elsewhere, " +
-			"since it may be one of them"
-	}
-	return ""
-}
-
-// massDelete is the guard against a side that suddenly looks empty.
-func massDelete(p *plan.Plan, total report.Result) error {
-	const alwaysAllowed = 10
-	if p.Request.AllowMassDelete || p.Request.Operation == plan.Reset {
-		return nil
-	}
-	for _, name := range lists.SortedKeys(total.Doomed) {
-		doomed, known := total.Doomed[name], p.Index(name).Known+total.Adopted[name]
-		if doomed > alwaysAllowed && 2*doomed > known {
-			return fmt.Errorf("%w: the run would delete %d of the %d known records of %q, so it deletes nothing; "+
-				"if that is intended, set AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, doomed, known, name)
-		}
-	}
-	return nil
 }

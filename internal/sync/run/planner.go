@@ -33,7 +33,7 @@ func Plan(ctx context.Context, r *step.Run) (report.Result, error) {
 	}
 	p := &planner{Step: s}
 	for _, next := range []func(context.Context) error{
-		p.openLedger, r.Cluster.Reach, p.planControl, p.planIndices, p.planAliases, p.planDelta,
+		p.openLedger, r.Cluster.Reach, p.planControl, p.makeDeclared, p.planIndices, p.planAliases, p.planDelta,
 	} {
 		if err := next(ctx); err != nil {
 			return s.Sheet.Result(), err
@@ -71,21 +71,27 @@ func (p *planner) openLedger(ctx context.Context) error {
 	return tx.Commit(ctx)
 }
 
+// ErrOtherSettings matches the refusal of settings that do not fit the channel's ledger, as does [eserr.ErrInvalid].
+var ErrOtherSettings = fmt.Errorf("%w", eserr.ErrInvalid)
+
 // checkSettings refuses settings under which the ledger would be misread. In another relations index,
 // for one, every known link would look deleted.
 func (p *planner) checkSettings(ctx context.Context, stored ledger.Channel) error {
 	config := p.Config
+	if stored.Dropping {
+		return fmt.Errorf("%w: channel %q was dropped halfway: drop it again", ErrOtherSettings, config.Channel)
+	}
 	if stored.Mirror != config.Mirror() {
 		was := "a two-way channel, not a mirror,"
 		if stored.Mirror {
 			was = "a mirror"
 		}
 		return fmt.Errorf("%w: channel %q was first run as %s and cannot change: run it so, or give this one another name",
-			eserr.ErrInvalid, config.Channel, was)
+			ErrOtherSettings, config.Channel, was)
 	}
 	moved := func(kind, was, now string) error {
 		return fmt.Errorf("%w: channel %q has made entries in the %s index %q, so it cannot use %q: "+
-			"keep the name, as an alias if the index has moved", eserr.ErrInvalid, config.Channel, kind, was, now)
+			"keep the name, as an alias if the index has moved", ErrOtherSettings, config.Channel, kind, was, now)
 	}
 	if stored.ControlIndex != config.ControlIndex && p.knowsOfCopies() {
 		return moved("control", stored.ControlIndex, config.ControlIndex)
@@ -165,6 +171,18 @@ func (p *planner) listedIndices(ctx context.Context) (map[string]string, error) 
 	return listed, nil
 }
 
+// makeDeclared makes each declared index that is missing, even for no item, so that searches find it.
+func (p *planner) makeDeclared(ctx context.Context) error {
+	for _, name := range lists.SortedKeys(p.Config.Declared) {
+		if p.Request.Refreshes() {
+			if err := p.EnsureIndex(ctx, name, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (p *planner) planIndices(ctx context.Context) error {
 	shapes, err := p.listedIndices(ctx)
 	if err != nil {
@@ -223,7 +241,8 @@ func (p *planner) planAliases(ctx context.Context) error {
 		case err != nil:
 			return err
 		case index.Missing():
-			planned.WasAlias = aliases[planned.Name]
+			_, declared := p.Config.Declared[planned.Name]
+			planned.WasAlias = aliases[planned.Name] && !declared
 		case index.IsAlias():
 			aliases[planned.Name] = true
 		default:

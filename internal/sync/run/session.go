@@ -24,6 +24,8 @@ type Session struct {
 	sides step.Sides
 	// holder is the name under which it holds the lease, and empty while it does not.
 	holder string
+	// freshBatch is the size of the next batch of fresh changes.
+	freshBatch int
 }
 
 // Open sends no request.
@@ -40,47 +42,84 @@ func newName() string {
 // Observer is told of a run's totals after each batch, and once it has finished.
 type Observer func(p *plan.Plan, stage plan.Stage, total report.Result)
 
+// Hooks let a caller look on. Both are optional.
+type Hooks struct {
+	Observer Observer
+	// Interlude is called once the run is planned, and then as a [pipeline.Interlude].
+	Interlude func(ctx context.Context, p *plan.Plan, land func() error) error
+}
+
+func (h Hooks) tell(p *plan.Plan, stage plan.Stage, total report.Result) {
+	if h.Observer != nil {
+		h.Observer(p, stage, total)
+	}
+}
+
+// Sides gives the connections.
+func (s *Session) Sides() step.Sides { return s.sides }
+
+// Store is the channel's ledger, which is fenced while the session holds the lease.
+func (s *Session) Store() *ledger.Store {
+	store := ledger.New(s.sides.Config.Ledger, s.sides.Config.Channel)
+	if s.holder == "" {
+		return store
+	}
+	return store.Fenced(s.holder)
+}
+
 // Run carries out an operation, and holds the lease meanwhile if it needs that and the session does not
 // have it. With an error it returns the totals so far.
-func (s *Session) Run(ctx context.Context, request plan.Request, observer Observer) (total report.Result, err error) {
+func (s *Session) Run(ctx context.Context, request plan.Request, hooks Hooks) (total report.Result, err error) {
 	if s.holder != "" || !request.Writes() {
-		return s.carryOut(ctx, request, observer)
+		return s.carryOut(ctx, request, hooks)
 	}
 	err = s.Hold(ctx, string(request.Operation), func(ctx context.Context) (err error) {
-		total, err = s.carryOut(ctx, request, observer)
+		total, err = s.carryOut(ctx, request, hooks)
 		return err
 	})
 	return total, err
 }
 
-func (s *Session) carryOut(ctx context.Context, request plan.Request, observer Observer) (report.Result, error) {
+func (s *Session) carryOut(ctx context.Context, request plan.Request, hooks Hooks) (report.Result, error) {
 	s.sides.Cluster.Forget()
 	r, err := step.Join(ctx, s.sides, &plan.Plan{Run: newName(), Request: request}, s.holder, nil)
 	if err != nil {
 		return report.Result{}, err
 	}
 	total, err := Plan(ctx, r)
+	if err == nil && hooks.Interlude != nil {
+		err = hooks.Interlude(ctx, r.Plan, func() error { return nil })
+	}
 	if err != nil {
 		return total, err
 	}
 	var stage plan.Stage
 	for _, stage = range r.Plan.Stages() {
-		parts, err := Parts(ctx, r, stage, total)
+		total, err = carryOutStage(ctx, r, stage, total, hooks)
 		if err != nil {
 			return total, err
-		}
-		for _, part := range parts {
-			tell := func(result report.Result) { observer(r.Plan, stage, total.Plus(result)) }
-			progress, err := pipeline.Run(ctx, r, part, pipeline.Options{Report: tell})
-			total = total.Plus(progress.Result)
-			if err != nil {
-				return total, err
-			}
 		}
 	}
 	total, err = Finish(ctx, r, total)
 	if err == nil || errors.Is(err, eserr.ErrPartial) {
-		observer(r.Plan, stage, total)
+		hooks.tell(r.Plan, stage, total)
+	}
+	return total, err
+}
+
+// carryOutStage adds a stage's account to the totals of those before it.
+func carryOutStage(
+	ctx context.Context, r *step.Run, stage plan.Stage, total report.Result, hooks Hooks,
+) (report.Result, error) {
+	options := pipeline.Options{Report: func(result report.Result) { hooks.tell(r.Plan, stage, total.Plus(result)) }}
+	if hooks.Interlude != nil {
+		options.Interlude = func(ctx context.Context, land func() error) error { return hooks.Interlude(ctx, r.Plan, land) }
+	}
+	parts, err := Parts(ctx, r, stage, total)
+	for i := 0; err == nil && i < len(parts); i++ {
+		var progress pipeline.Progress
+		progress, err = pipeline.Run(ctx, r, parts[i], options)
+		total = total.Plus(progress.Result)
 	}
 	return total, err
 }
@@ -88,8 +127,7 @@ func (s *Session) carryOut(ctx context.Context, request plan.Request, observer O
 // Hold keeps the lease while work lasts, across any number of runs. Should the lease be lost, the work's
 // context ends.
 func (s *Session) Hold(ctx context.Context, purpose string, work func(context.Context) error) error {
-	config, holder := s.sides.Config, newName()
-	store := ledger.New(config.Ledger, config.Channel)
+	config, holder, store := s.sides.Config, newName(), s.Store()
 	if err := store.Acquire(ctx, holder, purpose, config.Lease); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func TestASessionHoldsTheLeaseAcrossRuns(t *testing.T) {
 	session, err := run.Open(bridge.Borrow[*adapter.Channel, adapter.Report]().Config(channel.Channel, nil))
 	require.NoError(t, err)
 	publish := func(ctx context.Context) report.Counts {
-		total, err := session.Run(ctx, plan.Request{Operation: plan.Publish}, func(*plan.Plan, plan.Stage, report.Result) {})
+		total, err := session.Run(ctx, plan.Request{Operation: plan.Publish}, run.Hooks{})
 		require.NoError(t, err)
 		return total.Records
 	}

@@ -76,7 +76,7 @@ func (f *fleet) id(n int) string { return f.ID(fmt.Sprint(f.Index, "/", n)) }
 func (f *fleet) alone(request engine.Request) engine.Result {
 	e, err := run.Open(f.config)
 	require.NoError(f, err)
-	total, err := e.Run(f.Context(), request, func(*plan.Plan, engine.Stage, engine.Result) {})
+	total, err := e.Run(f.Context(), request, run.Hooks{})
 	require.NoError(f, err)
 	return total
 }

@@ -171,21 +171,26 @@ func (c *Cluster) Expand(
 	return lists.SortedDistinct(names), filtered, target.RequireOpen()
 }
 
-// Create makes an index that was found missing, from the body of a create request.
-func (c *Cluster) Create(ctx context.Context, name string, body json.RawMessage) error {
+// Create makes a concrete index for a name that was found missing, from the body of a create request. Where
+// the two differ, that body gives the alias.
+func (c *Cluster) Create(ctx context.Context, name, concrete string, body json.RawMessage) error {
 	c.creating.Lock()
 	defer c.creating.Unlock()
 	earlier, err := c.Index(ctx, name)
 	if err != nil || !earlier.Missing() {
 		return err
 	}
-	made, err := c.sink.EnsureIndex(ctx, name, body)
+	made, err := c.sink.EnsureIndex(ctx, concrete, body)
 	if err != nil {
 		return err
 	}
 	index, err := c.Resolve(ctx, name)
 	if err != nil {
 		return err
+	}
+	if index.Missing() && !made && concrete != name {
+		return fmt.Errorf("%w: the alias %q is missing, though its index %q exists: add the alias again, or delete the index",
+			eserr.ErrIndexNotFound, name, concrete)
 	}
 	if index.Missing() {
 		return fmt.Errorf("create index %q: %w right after it was made", name, eserr.ErrIndexNotFound)

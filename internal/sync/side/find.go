@@ -24,6 +24,8 @@ type Query struct {
 	ID    string
 	// Hints are places where it has been seen.
 	Hints []ledger.Place
+	// Unrouted says that it cannot be under a routing that the hints lack.
+	Unrouted bool
 }
 
 // Found answers a query. No documents and no error is a direct "not found".
@@ -183,7 +185,7 @@ func (f *finder) take(query int, result hits.Result) error {
 func (f *finder) searchByID(ctx context.Context) error {
 	byIndex := map[*Index]map[string][]int{}
 	for i, query := range f.queries {
-		getsMayMiss := !f.answered[i] || query.Index.Sharded() || f.searched[query.Index.Name]
+		getsMayMiss := !f.answered[i] || query.Index.Sharded() && !query.Unrouted || f.searched[query.Index.Name]
 		elsewhere := f.absent(i) && !query.Index.Missing() && getsMayMiss
 		if !elsewhere && !query.Index.Partial() {
 			continue

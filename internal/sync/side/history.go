@@ -56,6 +56,7 @@ func (c *Cluster) Confirm(ctx context.Context, name string) error {
 // Shard is one shard of a concrete index at a checkpoint.
 type Shard struct {
 	Index      string     `json:"-"`
+	UUID       string     `json:"-"`
 	Generation digest.Sum `json:"-"`
 	Number     int        `json:"shard"`
 	// Global is the sequence number up to which all was searchable, and Max the highest.
@@ -80,7 +81,7 @@ func ShardsAt(checkpoint source.Checkpoint) (map[string][]Shard, error) {
 	shards := map[string][]Shard{}
 	for _, index := range stored.Indices {
 		for _, shard := range index.Shards {
-			shard.Index, shard.Generation = index.Index, generationOf(index.UUID, index.History)
+			shard.Index, shard.UUID, shard.Generation = index.Index, index.UUID, generationOf(index.UUID, index.History)
 			shards[index.Index] = append(shards[index.Index], shard)
 		}
 	}

@@ -178,8 +178,16 @@ func (x *Index) piped() bool {
 
 // Rewrites reports whether what is read back can differ from what was written.
 func (x *Index) Rewrites() bool {
-	return x.anyIndex(func(index *catalog.Index) bool { return index.Pipeline || index.SourceSynthetic })
+	return x.piped() || x.DropsFields() || x.anyIndex(func(index *catalog.Index) bool { return index.SourceSynthetic })
 }
+
+// DropsFields reports whether the mapping keeps fields out of the source.
+func (x *Index) DropsFields() bool {
+	return x.anyIndex(func(index *catalog.Index) bool { return index.SourceFiltered })
+}
+
+// TakesAnyRouting reports whether a write's routing is the writer's to choose.
+func (x *Index) TakesAnyRouting() bool { return !x.target.Routed && !x.piped() }
 
 // Readable fails for an index that keeps no source.
 func (x *Index) Readable() error {
@@ -198,8 +206,9 @@ func refuse(index, reason string) error {
 	return fmt.Errorf("writing to %q is refused: %s", index, reason)
 }
 
-// Writable says why documents must not be written back, or deleted, here.
-func (x *Index) Writable(deleting bool) error {
+// Writable says why documents must not be written back, or deleted, here. A writer that has all of a
+// document drops no field.
+func (x *Index) Writable(deleting, hasAll bool) error {
 	for _, index := range x.target.Indices {
 		switch {
 		case index.DataStream != "":
@@ -210,7 +219,7 @@ func (x *Index) Writable(deleting bool) error {
 		case x.target.Limited:
 			return refuse(x.Name, "without the privilege view_index_metadata, "+
 				"it cannot be checked that no field would be dropped")
-		case index.SourceFiltered:
+		case index.SourceFiltered && !hasAll:
 			return refuse(index.Name, "its mapping excludes fields from _source, which a write would drop")
 		}
 	}

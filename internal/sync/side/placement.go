@@ -35,6 +35,23 @@ func (c *Cluster) inPlace(ctx context.Context, s *sending) (bool, error) {
 	return true, nil
 }
 
+// vacate deletes the documents that are to move, and turns their writes into creates. The other order would
+// fail where both routings lead to one shard.
+func (c *Cluster) vacate(ctx context.Context, moving []*sending) error {
+	deletes := lists.Map(moving, func(s *sending) *sending {
+		return &sending{Write: Write{ID: s.ID, Before: s.Before}, index: s.index}
+	})
+	err := c.send(ctx, deletes)
+	for i, s := range moving {
+		if deletes[i].Fate == Applied {
+			s.Before = nil
+		} else {
+			s.end(deletes[i].Fate, deletes[i].Err)
+		}
+	}
+	return err
+}
+
 // takeBack deletes the documents that were made in the wrong place, where they could pass for someone's own.
 func (c *Cluster) takeBack(ctx context.Context, all []*sending) {
 	strays := lists.Keep(all, func(s *sending) bool {

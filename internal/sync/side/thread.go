@@ -78,6 +78,31 @@ func (t *Thread) Present(ctx context.Context) (cursor string, err error) {
 	return page.Cursor, err
 }
 
+// Trim tells a feed that keeps changes for its readers how far the channel has got.
+func (t *Thread) Trim(ctx context.Context, cursor string) error {
+	trimmer, trims := t.config.Feed.(thread.Trimmer)
+	if !trims {
+		return nil
+	}
+	if err := trimmer.Trim(ctx, t.config.Channel, cursor); err != nil {
+		return fmt.Errorf("trim the thread's changes: %w", ledger.FromHost(err))
+	}
+	return nil
+}
+
+// Backlog measures what a feed has after a cursor. Where it is no gauge, the count is of one page, with no age.
+func Backlog(ctx context.Context, feed thread.Feed, cursor string) (thread.Backlog, error) {
+	const mostCounted = 5000
+	if feed == nil || cursor == "" {
+		return thread.Backlog{}, nil
+	}
+	if gauge, measures := feed.(thread.Gauge); measures {
+		return gauge.Backlog(ctx, cursor)
+	}
+	page, err := feed.Changes(ctx, thread.ChangesRequest{Cursor: cursor, Limit: mostCounted})
+	return thread.Backlog{Changes: int64(len(page.Items) + len(page.Links))}, err
+}
+
 // CheckCursor refuses what would come back from the ledger's JSON as another cursor.
 func CheckCursor(cursor string) error {
 	if !utf8.ValidString(cursor) {

@@ -24,6 +24,8 @@ type Write struct {
 	Formerly ledger.Place
 	// Routing is that of a new document. Empty means the former one.
 	Routing string
+	// Moves says that the document is deleted first, and made again under the routing.
+	Moves bool
 	// Source is nil to delete.
 	Source json.RawMessage
 }
@@ -75,7 +77,13 @@ func (c *Cluster) Write(ctx context.Context, writes []Write) ([]Written, error) 
 		}
 		return s
 	})
-	err := c.send(ctx, lists.Keep(all, func(s *sending) bool { return s.Fate == 0 }))
+	err := c.vacate(ctx, lists.Keep(all, func(s *sending) bool { return s.Fate == 0 && s.Moves }))
+	for _, s := range all {
+		if err != nil && s.Fate == 0 {
+			s.end(Refused, err)
+		}
+	}
+	err = cmp.Or(err, c.send(ctx, lists.Keep(all, func(s *sending) bool { return s.Fate == 0 })))
 	return lists.Map(all, func(s *sending) Written {
 		s.Written.Index = s.index
 		return s.Written

@@ -9,6 +9,7 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
 )
 
@@ -46,14 +47,24 @@ func (s *Step) EnsureIndex(ctx context.Context, name string, body json.RawMessag
 	if err != nil {
 		return err
 	}
-	if slices.Contains(aliases.Value, name) {
+	declaration, declared := s.Config.Declared[name]
+	if slices.Contains(aliases.Value, name) && !declared {
 		return fmt.Errorf("%w: %s", eserr.ErrIndexNotFound, AliasGone(name))
 	}
 	s.Sheet.Update(func(r *report.Result) { r.Created = lists.Distinct(append(r.Created, name)) })
-	if !s.Request.Writes() {
+	switch {
+	case !s.Request.Writes():
 		return nil
+	case declared:
+		return s.Cluster.Create(ctx, name, plan.FirstGeneration(name), declaration.Body(name))
 	}
-	return s.Cluster.Create(ctx, name, body)
+	return s.Cluster.Create(ctx, name, name, body)
+}
+
+// DeletesHeld is why a follower does not carry out a delete.
+func DeletesHeld(index string) error {
+	return fmt.Errorf("%w: the deletes are held, because %q would lose more than half of its records; "+
+		"if that is intended, run the operation once with AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, index)
 }
 
 // AliasGone says why a missing name is not made.

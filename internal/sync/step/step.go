@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/esthread/esthread/internal/es/retry"
@@ -41,6 +42,9 @@ type Run struct {
 	Scope   *plan.Scope
 	// Store is fenced or, in a run that changes nothing, drops its commits.
 	Store *ledger.Store
+
+	// FollowerLags says that a verify has waited in vain for a follower, and so does not again.
+	FollowerLags atomic.Bool
 
 	mu sync.Mutex
 	// shapesInUse says of the shapes that were looked for whether any item has them.
@@ -135,6 +139,9 @@ func (s *Step) openWriter(ctx context.Context) error {
 
 // Witness has tx store the present position of the thread's feed, if it has one.
 func (s *Step) Witness(ctx context.Context, tx *ledger.Tx) error {
+	if s.Part.Stage == plan.Fresh {
+		return nil // A follower stores its own cursor, which is all but the present.
+	}
 	present, err := s.Thread.Present(ctx)
 	if err == nil && s.Config.Feed != nil {
 		s.Writer.Witness.Set(tx, present)

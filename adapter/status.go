@@ -1,0 +1,184 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/internal/lists"
+	"github.com/esthread/esthread/internal/sync/follow"
+	state "github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/side"
+)
+
+// Status is how a channel stands.
+type Status struct {
+	Channel string `json:"channel"`
+	// Holder is the host and process id that have the lease, and Operation what for. Both are empty if it is free.
+	Holder    string `json:"holder"`
+	Operation string `json:"operation,omitzero"`
+	// Following says that the holder is a follower. Work is what it does besides fresh changes.
+	Following bool   `json:"following"`
+	Work      string `json:"work,omitzero"`
+	// Outage is why the last follower could not go on.
+	Outage string `json:"outage,omitzero"`
+
+	// LagSeconds is the age of the oldest change of the thread that is not yet indexed, and Waiting their number.
+	LagSeconds float64 `json:"lagSeconds"`
+	Waiting    int64   `json:"waiting"`
+	// Failing counts the items that the last follower could not index, and Failures has the first twenty.
+	Failing  int64     `json:"failing"`
+	Failures []Failure `json:"failures,omitzero"`
+	// HeldDeletes counts those that wait for a run with AllowMassDelete.
+	HeldDeletes int64 `json:"heldDeletes"`
+
+	// LastRuns has the last whole run of each operation, verify too, with its first five messages of each kind.
+	LastRuns []Report `json:"lastRuns,omitzero"`
+	// Indices has an entry for each one that is declared.
+	Indices []IndexStatus `json:"indices,omitzero"`
+	// Problems says what could not be found out.
+	Problems []string `json:"problems,omitzero"`
+
+	_ [0]func()
+}
+
+// Failure is an item that a follower cannot index.
+type Failure struct {
+	ItemID string    `json:"itemId"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+
+	_ [0]func()
+}
+
+// IndexStatus is what stands behind a declared name.
+type IndexStatus struct {
+	Name string `json:"name"`
+	// Generations is empty while the index is missing.
+	Generations []Generation `json:"generations"`
+
+	_ [0]func()
+}
+
+// Generation is a concrete index.
+type Generation struct {
+	Index string `json:"index"`
+	// Live says that searches go to it.
+	Live bool `json:"live"`
+	// AsDeclared says that it was made from the declaration which this process has.
+	AsDeclared bool `json:"asDeclared"`
+
+	_ [0]func()
+}
+
+// Status works in any process, and changes nothing. It fails only if the ledger does.
+func (c *Channel) Status(ctx context.Context) (Status, error) {
+	status, err := c.progress(ctx)
+	if err != nil {
+		return status, err
+	}
+	runs, err := state.LastRuns[Report](ctx, state.New(c.config.Ledger, c.config.Channel))
+	for _, last := range runs {
+		status.LastRuns = append(status.LastRuns, last.Value)
+	}
+	for _, name := range lists.SortedKeys(c.config.Declared) {
+		if index, err := c.indexStatus(ctx, name); err != nil {
+			status.Problems = append(status.Problems, err.Error())
+		} else {
+			status.Indices = append(status.Indices, index)
+		}
+	}
+	return status, err
+}
+
+// progress is the part of a status that needs no cluster.
+func (c *Channel) progress(ctx context.Context) (Status, error) {
+	status := Status{Channel: c.config.Channel}
+	store, err := c.readableLedger(ctx)
+	if err != nil {
+		return status, err
+	}
+	holder, holderErr := store.Holder(ctx)
+	follower, followerErr := store.Follower(ctx)
+	checkpoint, checkpointErr := store.Checkpoint(ctx)
+	tallies, talliesErr := store.Tallies(ctx)
+	if err := cmp.Or(holderErr, followerErr, checkpointErr, talliesErr); err != nil {
+		return status, err
+	}
+	told := follower.Value
+	status.Operation, status.Following = holder.Operation, holder.Operation == state.Follow
+	status.Holder, status.Outage, status.Failing = cmp.Or(holder.Process, holder.Run), told.Outage, told.Failing
+	status.Failures = lists.Map(told.Failures, func(f state.Failure) Failure { return Failure{ItemID: f.ItemID, Reason: f.Reason, Since: f.Since} })
+	for _, count := range follow.Held(tallies) {
+		status.HeldDeletes += count
+	}
+	cursor := checkpoint.Value.Feed
+	if status.Following {
+		status.Work, cursor = told.Work, cmp.Or(told.Cursor, cursor)
+	}
+	backlog, err := side.Backlog(ctx, c.config.Feed, cursor)
+	if err != nil {
+		status.Problems = append(status.Problems, err.Error())
+	}
+	// Where the feed cannot tell the age, the follower's word has to do.
+	unknown := backlog.Age == 0 && (backlog.Changes > 0 || status.Following || checkpoint.Value.Unfinished || told.Outage != "")
+	if unknown && !told.Behind.IsZero() {
+		backlog.Age = time.Since(told.Behind)
+	}
+	status.Waiting, status.LagSeconds = backlog.Changes, max(backlog.Age, 0).Seconds()
+	return status, nil
+}
+
+func (c *Channel) indexStatus(ctx context.Context, name string) (IndexStatus, error) {
+	const patience = 5 * time.Second
+	status, config := IndexStatus{Name: name, Generations: []Generation{}}, c.config
+	if config.Transport == nil {
+		return status, fmt.Errorf("index %q was not looked up: the channel has no Transport", name)
+	}
+	config.Retry.Retries = 0
+	cluster, err := side.NewCluster(&config, new(side.Meter))
+	if err != nil {
+		return status, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	made, err := cluster.Declarations(ctx, name)
+	if errors.Is(err, eserr.ErrIndexNotFound) {
+		return status, nil
+	}
+	for _, concrete := range lists.SortedKeys(made) {
+		status.Generations = append(status.Generations, Generation{Index: concrete, Live: true, AsDeclared: made[concrete] == config.Declared[name].Digest()})
+	}
+	return status, err
+}
+
+// noteLastRun keeps a whole run's report for the status. A ledger that cannot be written does not fail the run.
+func (c *Channel) noteLastRun(ctx context.Context, request engine.Request, report Report, failure error) {
+	const mostMessages, idleFor = 5, time.Minute
+	if request.DryRun || request.Limited() || report.State == Canceled || errors.Is(failure, eserr.ErrBusy) {
+		return
+	}
+	store := state.New(c.config.Ledger, c.config.Channel)
+	if channel, err := store.Channel(ctx); err != nil || !channel.Exists() {
+		return
+	}
+	last, err := state.LastRun[Report](ctx, store, string(report.Operation))
+	if err != nil {
+		return
+	}
+	was := last.Value
+	if request.Following != nil && was.State == report.State && was.Counts == report.Counts && time.Since(was.Finished) < idleFor {
+		return
+	}
+	report.Warnings = report.Warnings[:min(len(report.Warnings), mostMessages)]
+	report.Failures = report.Failures[:min(len(report.Failures), mostMessages)]
+	tx := store.Begin()
+	last.Set(tx, report)
+	if err := tx.Commit(ctx); err != nil {
+		c.config.Logger.DebugContext(ctx, "the report was not kept for the status", "error", err)
+	}
+}

@@ -1,0 +1,196 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/lists"
+	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
+)
+
+const (
+	// The feed is polled quickly for a while after a change.
+	busyPoll, idlePoll, staysBusy = 5 * time.Millisecond, 50 * time.Millisecond, 2 * time.Second
+	// mostFreshPages is how much of the feed one round takes. More is a backlog, which is left to a run.
+	mostFreshPages = 5
+	trimEvery      = time.Second
+)
+
+func takesFresh(config *plan.Config) bool { return config.Mirror() && config.Feed != nil }
+
+// feed is where a mirror stands in its thread's changes.
+type feed struct {
+	// head is where fresh changes are read. It is empty while the feed cannot be trusted.
+	head string
+	// covered is the cursor up to which all is indexed, or will be by the run under way. It stays behind once
+	// the head has skipped something.
+	covered string
+	// skipped says that changes before the head are left to the next run, and owed that the run under way has some.
+	skipped, owed bool
+	// running says that the checkpoint is a run's to write, and repairing that the run was to compare everything.
+	running, repairing bool
+	// surveyed says that the ledger knows every document.
+	surveyed bool
+
+	changed, trimmed time.Time
+	trimmedTo        string
+}
+
+func (f *feed) live() bool { return f.head != "" }
+
+func (f *feed) caughtUp() bool { return f.live() && !f.skipped && !f.owed }
+
+func (f *feed) pause() time.Duration {
+	switch quiet := time.Since(f.changed); {
+	case quiet < busyPoll:
+		return 0
+	case quiet < staysBusy:
+		return busyPoll
+	}
+	return idlePoll
+}
+
+func (f *feed) beginRun(request plan.Request) {
+	f.covered, f.owed, f.skipped = f.head, f.skipped, false
+	f.running, f.repairing = true, request.Full
+}
+
+// openFeed reads on from the checkpoint, unless there is none or much lies after it.
+func (s *shift) openFeed(ctx context.Context) error {
+	checkpoint, err := s.store.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if s.feed.head = checkpoint.Value.Feed; !s.feed.live() {
+		return s.skipAhead(ctx)
+	}
+	_, _, err = s.readFeed(ctx)
+	return err
+}
+
+// skipAhead leaves all that has changed to a run. A feed that cannot answer for its own present is blind, and
+// the channel is then compared at the interval.
+func (s *shift) skipAhead(ctx context.Context) error {
+	changes := s.session.Sides().Thread
+	present, err := changes.Present(ctx)
+	if err != nil {
+		return err
+	}
+	probe, err := changes.Changes(ctx, thread.ChangesRequest{Cursor: present, Limit: 1})
+	if probe.Expired {
+		s.config.Logger.WarnContext(ctx, "the feed tells of no changes, so everything is compared at an interval",
+			"reason", probe.Why)
+		present = ""
+	}
+	s.feed.head, s.feed.skipped, s.nextRun = present, true, time.Time{}
+	return err
+}
+
+// readFeed gives what lies after the head, and the cursor after that. If that is too much, it gives the first
+// page and no cursor, and has skipped the rest.
+func (s *shift) readFeed(ctx context.Context) (ids []string, cursor string, _ error) {
+	firstPage := 0
+	cursor = s.feed.head
+	for pages := range mostFreshPages {
+		request := thread.ChangesRequest{Cursor: cursor, Limit: s.config.BatchSize}
+		page, err := s.session.Sides().Thread.Changes(ctx, request)
+		if err != nil {
+			return nil, "", err
+		}
+		if page.Expired || page.Cursor == "" {
+			s.logger.InfoContext(ctx, "the feed has expired, so everything is compared", "reason", page.Why)
+			s.full = true
+			return nil, "", s.skipAhead(ctx)
+		}
+		for _, changed := range page.Items {
+			ids = append(ids, changed.ID)
+		}
+		if cursor = page.Cursor; !page.More {
+			return ids, cursor, nil
+		}
+		if pages == 0 {
+			firstPage = len(ids)
+		}
+	}
+	return ids[:firstPage], "", s.skipAhead(ctx)
+}
+
+// serve is one round: the fresh changes, the failed items that are due, and the answer to those who asked before.
+func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land func() error) error {
+	ids, cursor, err := s.readFeed(ctx)
+	if err != nil {
+		return err
+	}
+	due := s.failures.due()
+	ids = lists.SortedDistinct(append(ids, due[:min(len(due), s.config.BatchSize)]...))
+	if len(ids)+len(asks) > 0 {
+		if err := land(); err != nil {
+			return err
+		}
+	}
+	if len(ids) > 0 {
+		planned := *s.plan
+		planned.Surveyed = s.feed.surveyed
+		result, err := s.session.Fresh(ctx, planned, s.following, ids, cursor != "")
+		s.options.Count(ctx, result.Records)
+		if err != nil {
+			return err
+		}
+		s.conclude(ctx, ids)
+		s.feed.changed = time.Now()
+	}
+	s.feed.head = cmp.Or(cursor, s.feed.head)
+	if !s.feed.skipped {
+		s.feed.covered = s.feed.head
+	}
+	if !s.feed.caughtUp() {
+		return nil
+	}
+	return s.answer(ctx, asks)
+}
+
+func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() error) error {
+	if s.plan != planned {
+		s.plan, s.feed.surveyed = planned, planned.Delta
+		s.feed.owed = s.feed.owed || !planned.Delta && !s.feed.repairing
+		if s.board.Work = "comparing everything"; planned.Delta {
+			s.board.Work = "catching up"
+		}
+	}
+	if !s.feed.live() {
+		return nil
+	}
+	asks, err := s.openAsks(ctx)
+	if err == nil {
+		err = s.serve(ctx, lists.Keep(asks, wantsAnswer), land)
+	}
+	if err != nil {
+		return err
+	}
+	return s.post(ctx, false)
+}
+
+// endRun sets the checkpoint to where this follower stands, since the run's own cursor may have been trimmed.
+func (s *shift) endRun(ctx context.Context) error {
+	s.feed.running, s.feed.owed, s.feed.surveyed = false, false, true
+	checkpoint, err := s.store.Checkpoint(ctx)
+	if err != nil {
+		return err
+	}
+	s.board.checkpoint = checkpoint
+	s.watch, err = newWatch(checkpoint.Value)
+	return cmp.Or(err, s.post(ctx, true))
+}
+
+// trim waits while a delta run may yet read the feed from the checkpoint.
+func (s *shift) trim(ctx context.Context) error {
+	f := &s.feed
+	if f.covered == f.trimmedTo || time.Since(f.trimmed) < trimEvery || f.running && (s.plan == nil || s.plan.Delta) {
+		return nil
+	}
+	f.trimmed, f.trimmedTo = time.Now(), f.covered
+	return s.session.Sides().Thread.Trim(ctx, f.covered)
+}

@@ -1,0 +1,176 @@
+// Package follow keeps a channel in step for as long as a process lives.
+//
+// Every replica stands by, and the one that gets the lease works a shift. A shift is ordinary runs: the first
+// load, repairs, and whatever else is large. A mirror with a feed also takes fresh changes straight from it,
+// between those runs and between their batches. Any other channel runs at an interval.
+package follow
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/sync/ask"
+	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/run"
+)
+
+const (
+	// standbyPoll is how often a replica looks whether the lease is free.
+	standbyPoll = 300 * time.Millisecond
+	// stepBack is how long one that has failed for a whole lease leaves it to the others.
+	stepBack = time.Second
+)
+
+// Options are checked, and have their defaults filled in.
+type Options struct {
+	// Interval is the pause between runs, where no feed tells of every change.
+	Interval time.Duration
+	// RepairEvery is the time between full comparisons, and zero for none.
+	RepairEvery time.Duration
+	Merge       bool
+	// Account is given each run to carry out, and Count what each round of fresh changes did.
+	Account func(context.Context, plan.Request, func(context.Context) (report.Result, error)) error
+	Count   func(context.Context, report.Counts)
+}
+
+// follower is what outlasts a shift.
+type follower struct {
+	options  Options
+	session  *run.Session
+	config   *plan.Config
+	failures *failures
+	// logger repeats itself, unlike the one in the settings.
+	logger *slog.Logger
+	// outage is why the last try failed, and empty once one has not.
+	outage string
+}
+
+func newFollower(config plan.Config, options Options) (*follower, error) {
+	f := &follower{options: options, logger: config.Logger, failures: newFailures(config.Log)}
+	config.Log, config.Logger = f.failures, slog.New(sayOnce(config.Logger.Handler()))
+	// A fresh change waits for the batch that is under way.
+	config.LargestBatch = min(config.LargestBatch, 2*config.BatchSize)
+	session, err := run.Open(config)
+	f.session, f.config = session, session.Sides().Config
+	return f, err
+}
+
+// Follow returns nil when its context ends, and otherwise only for what no wait can mend.
+func Follow(ctx context.Context, config plan.Config, options Options) error {
+	f, err := newFollower(config, options)
+	if err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		pause := standbyPoll
+		switch err := f.tryShift(ctx); {
+		case err == nil, ctx.Err() != nil, errors.Is(err, eserr.ErrBusy):
+		case isFinal(err):
+			return err
+		default:
+			f.noteOutage(ctx, err)
+			pause = stepBack
+		}
+		sleep(ctx, pause)
+	}
+	return nil
+}
+
+func isFinal(err error) bool {
+	return errors.Is(err, eserr.ErrNewerFormat) || errors.Is(err, run.ErrOtherSettings)
+}
+
+func (f *follower) tryShift(ctx context.Context) error {
+	store := f.session.Store()
+	holder, err := store.Holder(ctx)
+	if err != nil || holder.Run != "" {
+		if err == nil {
+			f.noteRecovery(ctx)
+		}
+		return err
+	}
+	asks, err := store.Asks(ctx)
+	if err != nil || slices.ContainsFunc(asks, wantsTurn) {
+		return err
+	}
+	return f.session.Hold(ctx, ledger.Follow, func(ctx context.Context) error { return f.newShift().work(ctx) })
+}
+
+func (f *follower) noteOutage(ctx context.Context, err error) {
+	if f.outage == "" {
+		f.logger.ErrorContext(ctx, "following is held up, and goes on by itself when that ends", "error", err)
+	}
+	f.outage = err.Error()
+}
+
+func (f *follower) noteRecovery(ctx context.Context) {
+	if f.outage != "" {
+		f.logger.InfoContext(ctx, "following goes on")
+	}
+	f.outage = ""
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+}
+
+// TakeTurn carries out a writing operation once the lease is free, and has any follower make way. A mirror's
+// whole refresh takes that follower's fresh changes too, so that they do not wait for it.
+func TakeTurn(
+	ctx context.Context, config plan.Config, request plan.Request, observer run.Observer,
+) (result report.Result, _ error) {
+	store := ledger.New(config.Ledger, config.Channel)
+	ticket, standsIn := ask.New(store, ledger.ForTurn, nil), false
+	defer ticket.Withdraw(ctx)
+	err := ask.Until(ctx, config.Logger, "the channel's other operation to end", func() (bool, error) {
+		followed, err := ask.Followed(ctx, store)
+		if err != nil {
+			return false, err
+		}
+		standsIn = standsIn || followed && takesFresh(&config) && !request.Limited()
+		began := false
+		result, err = tryTurn(ctx, config, request, observer, standsIn, func() { began = true; ticket.Withdraw(ctx) })
+		if began || !errors.Is(err, eserr.ErrBusy) {
+			return true, err
+		}
+		_, err = ticket.Post(ctx)
+		return false, err
+	})
+	return result, err
+}
+
+func tryTurn(
+	ctx context.Context, config plan.Config, request plan.Request, observer run.Observer, standsIn bool, begin func(),
+) (result report.Result, err error) {
+	if !standsIn {
+		session, err := run.Open(config)
+		if err != nil {
+			return result, err
+		}
+		err = session.Hold(ctx, string(request.Operation), func(ctx context.Context) (err error) {
+			begin()
+			result, err = session.Run(ctx, request, run.Hooks{Observer: observer})
+			return err
+		})
+		return result, err
+	}
+	f, err := newFollower(config, Options{Count: func(context.Context, report.Counts) {}})
+	if err != nil {
+		return result, err
+	}
+	err = f.session.Hold(ctx, ledger.Follow, func(ctx context.Context) (err error) {
+		begin()
+		result, err = f.newShift().standIn(ctx, request, observer)
+		return err
+	})
+	return result, err
+}

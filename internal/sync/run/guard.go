@@ -1,0 +1,57 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/lists"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/step"
+)
+
+func whyHoldDeletes(r *step.Run, index string, total report.Result) string {
+	refusal := massDelete(r.Plan, total)
+	if r.Request.Following != nil {
+		refusal = massDeleteIn(r.Plan, index, total.Doomed[index], total.Adopted[index])
+	}
+	if refusal != nil {
+		return refusal.Error()
+	}
+	if r.Config.Mirror() && slices.Contains(total.Misplaced, index) {
+		return "it is not deleted while an ingest pipeline sends this index's writes elsewhere, " +
+			"since it may be one of them"
+	}
+	return ""
+}
+
+// massDelete is the guard against a side that suddenly looks empty.
+func massDelete(p *plan.Plan, total report.Result) error {
+	for _, name := range lists.SortedKeys(total.Doomed) {
+		if refusal := massDeleteIn(p, name, total.Doomed[name], total.Adopted[name]); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+// massDeleteIn counts what the index has lost since its peak, so that a follower sees a burst that comes
+// in many small steps.
+func massDeleteIn(p *plan.Plan, name string, doomed, adopted int64) error {
+	const alwaysAllowed = 10
+	if doomed == 0 || p.Request.AllowMassDelete || p.Request.Operation == plan.Reset {
+		return nil
+	}
+	index := p.Index(name)
+	known := index.Known + adopted
+	peak := max(known, index.Peak)
+	switch lost := peak - known + doomed; {
+	case lost <= alwaysAllowed || 2*lost <= peak:
+		return nil
+	case p.Request.Following != nil:
+		return step.DeletesHeld(name)
+	}
+	return fmt.Errorf("%w: the run would delete %d of the %d known records of %q, so it deletes nothing; "+
+		"if that is intended, set AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, doomed, known, name)
+}

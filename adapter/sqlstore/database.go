@@ -24,8 +24,12 @@ type database struct {
 // sqliteTurns has one turn for each pool, because a SQLite file has one lock for all of its parts.
 var sqliteTurns sync.Map
 
+func newDatabase(pool *sql.DB, part part) *database {
+	return &database{pool: pool, part: part, turn: make(chan struct{}, 1)}
+}
+
 func openDatabase(ctx context.Context, pool *sql.DB, part part) (*database, error) {
-	d := &database{pool: pool, part: part, turn: make(chan struct{}, 1)}
+	d := newDatabase(pool, part)
 	err := d.recognize(ctx)
 	if err == nil {
 		err = d.migrate(ctx)

@@ -124,7 +124,7 @@ func (l *Ledger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool,
 // LedgerSQL gives the statements that make the ledger's tables in such a database, for a migration tool.
 // After them [OpenLedger] needs no right to change the schema. Running them twice is harmless.
 func LedgerSQL(ctx context.Context, db *sql.DB) (string, error) {
-	d := &database{pool: db}
+	d := newDatabase(db, ledgerPart)
 	if err := d.recognize(ctx); err != nil {
 		return "", err
 	}

@@ -44,10 +44,14 @@ func TestAnItemCanCarryARouting(t *testing.T) {
 			assert.Equal(t, map[string]string{"1": "acme", "2": "7"}, w.routings("@orders"))
 
 			w.Edit("1", `{"n":2,"_routing":"other"}`)
-			shop.Refresh().Is(counts{Failed: 1, Unchanged: 1}).Says(`has the routing "acme"`)
 			shop.Verify().Is(counts{Different: 1, InSync: 1})
-			w.Remove("@orders/1?routing=acme")
-			shop.Refresh().Is(counts{Created: 1, Unchanged: 1}).Quietly()
+			if name == "mirror" {
+				shop.Refresh().Is(counts{Updated: 1, Unchanged: 1}).Quietly()
+			} else {
+				shop.Refresh().Is(counts{Failed: 1, Unchanged: 1}).Says(`has the routing "acme"`)
+				w.Remove("@orders/1?routing=acme")
+				shop.Refresh().Is(counts{Created: 1, Unchanged: 1}).Quietly()
+			}
 			assert.Equal(t, "other", w.routings("@orders")["1"])
 		})
 	}

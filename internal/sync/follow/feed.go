@@ -180,7 +180,7 @@ func (s *shift) endRun(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.board.checkpoint = checkpoint
+	s.board.checkpoint, s.board.Cursor = checkpoint, s.feed.covered
 	s.watch, err = newWatch(checkpoint.Value)
 	return cmp.Or(err, s.post(ctx, true))
 }

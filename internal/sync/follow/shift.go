@@ -101,9 +101,10 @@ func (s *shift) next(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) (paus
 	}
 	switch {
 	case time.Now().After(s.nextRun) || !s.feed.live() && len(asks) > 0:
-		if err := s.catchUp(ctx); err != nil || s.feed.live() {
+		if err := s.catchUp(ctx); err != nil {
 			return 0, err
 		}
+		// Even if it has fallen behind again, the run covered all that came before these.
 		return 0, s.answer(ctx, asks)
 	case !s.feed.live():
 		return min(askPoll, time.Until(s.nextRun)), nil

@@ -68,6 +68,18 @@ func (s *Store) Asks(ctx context.Context) ([]*Cell[Ask], error) {
 	return allCells[Ask](ctx, s, keysAsk)
 }
 
+// Answer answers the ask under a key, if it is still there.
+func (s *Store) Answer(ctx context.Context, key, shortfall string) error {
+	cells, err := loadCells[Ask](ctx, s, []string{key})
+	if err != nil || !cells[0].Exists() || cells[0].Value.Answered {
+		return err
+	}
+	answered, tx := cells[0].Value, s.Begin()
+	answered.Answered, answered.Shortfall = true, shortfall
+	cells[0].Set(tx, answered)
+	return tx.Commit(ctx)
+}
+
 // LastRun returns the account of an operation's last run.
 func LastRun[T any](ctx context.Context, s *Store, operation string) (*Cell[T], error) {
 	return loadCell[T](ctx, s, keysLastRun+keyPart(operation))

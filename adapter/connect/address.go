@@ -15,6 +15,7 @@ import (
 
 var (
 	hostName      = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+	zoneName      = regexp.MustCompile(`^[\w.-]*$`)
 	damagedScheme = regexp.MustCompile(`(?i)^https?(:?[/\\]|:$)`)
 )
 
@@ -107,7 +108,7 @@ func splitAuthority(authority string) (host, port string, err error) {
 			host = host[1 : len(host)-1]
 		}
 	}
-	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+	if ip, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) || !zoneName.MatchString(ip.Zone()) {
 		return "", "", invalid("the URL's host is neither a host name nor an IP address")
 	}
 	if number, err := strconv.ParseUint(port, 10, 16); port != "" && (err != nil || number == 0) {

@@ -2,6 +2,7 @@ package adapter_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,6 +15,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 )
 
 // The providers are global, so this test runs before the parallel ones.
@@ -60,4 +63,27 @@ func TestOperationsGiveSpansAndMetrics(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int64{"created": 1, "failed": 1}, outcomes)
 	assert.Equal(t, 2, timed)
+}
+
+func TestAFollowerGivesItsStatusAsMetrics(t *testing.T) {
+	metrics := metric.NewManualReader()
+	otel.SetMeterProvider(metric.NewMeterProvider(metric.WithReader(metrics)))
+	defer otel.SetMeterProvider(metricnoop.NewMeterProvider())
+
+	s := newSerialWorld(t).site(sqlitetest.Open(t), 3)
+	live := s.followed()
+	s.exec("UPDATE t SET n = 'many' WHERE id < 3")
+	require.Error(t, live.Wait())
+
+	var collected metricdata.ResourceMetrics
+	require.NoError(t, metrics.Collect(t.Context(), &collected))
+	gauges := map[string]float64{}
+	for _, scope := range collected.ScopeMetrics {
+		for _, m := range scope.Metrics {
+			if name, found := strings.CutPrefix(m.Name, "esthread.follow."); found {
+				gauges[name] = m.Data.(metricdata.Gauge[float64]).DataPoints[0].Value
+			}
+		}
+	}
+	assert.Equal(t, map[string]float64{"lag": 0, "waiting": 0, "failing": 2, "held_deletes": 0, "working": 1}, gauges)
 }

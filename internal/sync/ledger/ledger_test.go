@@ -138,12 +138,36 @@ func TestKeysAndValuesOfARunInProgress(t *testing.T) {
 		scratch[0].Set(tx, 2)
 		require.NoError(t, tx.Commit(ctx))
 		assert.Equal(t, map[string]string{
-			"esthread/fleet/lease":      "\x01" + `{"run":"run","operation":"publish","expires":"2000-01-01T00:00:20Z"}`,
+			"esthread/fleet/lease":      "\x01" + `{"run":"run","operation":"publish","expires":"2000-01-01T00:00:20Z","process":"` + thisProcess() + `"}`,
 			"esthread/fleet/fence":      "\x01run",
 			"esthread/fleet/s/run":      "\x011",
 			"esthread/fleet/t/run/part": "\x012",
 		}, contents(t, ledger))
 	})
+}
+
+func TestKeysAndValuesOfAFollower(t *testing.T) {
+	ctx, ledger, at := t.Context(), threadtest.NewLedger(), time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	store := New(ledger, "shop")
+	follower, err := store.Follower(ctx)
+	require.NoError(t, err)
+	ask, err := store.Ask(ctx, "NAME")
+	require.NoError(t, err)
+	last, err := LastRun[int](ctx, store, "verify")
+	require.NoError(t, err)
+	tx := store.Begin()
+	follower.Set(tx, Follower{Updated: at, Cursor: "c", Behind: at, Work: "w", Outage: "o", Failing: 1, Failures: []Failure{{"7", "r", at}}, Compared: at})
+	ask.Set(tx, Ask{Wish: ForSearchable, IDs: []string{"7"}, Expires: at})
+	last.Set(tx, 1)
+	require.NoError(t, tx.Commit(ctx))
+	require.NoError(t, store.Answer(ctx, ask.Key, "s"))
+	const then = `"2000-01-01T00:00:00Z"`
+	assert.Equal(t, map[string]string{
+		"esthread/shop/follower": "\x01" + `{"updated":` + then + `,"cursor":"c","behind":` + then + `,"work":"w","outage":"o","failing":1,` +
+			`"failures":[{"itemId":"7","reason":"r","since":` + then + `}],"compared":` + then + `}`,
+		"esthread/shop/a/NAME":   "\x01" + `{"wish":"searchable","ids":["7"],"expires":` + then + `,"answered":true,"shortfall":"s"}`,
+		"esthread/shop/o/verify": "\x011",
+	}, contents(t, ledger))
 }
 
 func TestTheLongestKeysFitAndStayApart(t *testing.T) {

@@ -101,5 +101,8 @@ func TestAMirrorCanGainAndLoseASecondView(t *testing.T) {
 	assert.Equal(t, `{"id":21}`, s.Source("@odd/21"))
 	both.Verify().Is(counts{InSync: 29}).Quietly()
 	stop()
+	// The first reader has a change to tell, and the second has missed one.
+	s.exec("UPDATE t SET n = '1' WHERE id = 3; SELECT nextval('" + strings.Replace(s.changesTable("thing"), "changes", "skips", 1) + "')")
+	assert.Contains(t, both.Refresh().Is(counts{Updated: 1, Unchanged: 28}).FullReason, `view "thing"`)
 	s.replica().Refresh().Is(counts{Unchanged: 19})
 }

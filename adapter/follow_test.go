@@ -22,6 +22,7 @@ import (
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/pgtest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 	"github.com/esthread/esthread/internal/testkit/testworld"
 )
@@ -213,6 +214,53 @@ func TestTheGuardAddsUpSmallDeletes(t *testing.T) {
 	assert.Len(t, s.found(), 20)
 }
 
+func TestAHeldDeleteOutlastsARepairByHand(t *testing.T) {
+	s := newSite(t, 40)
+	live := s.followed()
+	s.exec("DELETE FROM t WHERE id <= 20")
+	live.Settles()
+	s.exec("DELETE FROM t WHERE id <= 25")
+	require.ErrorIs(t, live.Wait(), eserr.ErrPartial)
+	live.Refresh(waiting(adapter.RefreshOptions{Full: true})).Is(counts{Failed: 5, Unchanged: 15}).Says("deletes are held")
+}
+
+func TestAHoldEndsWhenItsDocumentComesBack(t *testing.T) {
+	w := newWorld(t)
+	w.Fill("@ships", 16)
+	fleet := w.Channel("fleet", "@ships:starship")
+	fleet.Follow()
+	fleet.Settles()
+	servertest.DeleteAll(t, w.Server, w.Expand("@ships"))
+	require.ErrorIs(t, fleet.Wait(), eserr.ErrPartial)
+	held := fleet.Status().HeldDeletes
+	w.Fill("@ships", 16)
+	w.Put("@ships/15", `{"n":0}`)
+	fleet.Settles()
+	assert.Positive(t, held)
+	assert.Equal(t, `{"n":0}`, w.Properties(w.ID("@ships/15")))
+}
+
+func TestAWaitAfterAHandoverKnowsWhatFails(t *testing.T) {
+	s := newSite(t, 5)
+	live := s.replica()
+	stop := live.Follow()
+	s.exec("UPDATE t SET n = 'many' WHERE id = 1")
+	require.ErrorIs(t, live.Wait("1"), eserr.ErrPartial)
+	stop()
+	s.replica().Follow()
+	require.ErrorIs(t, live.Wait("1"), eserr.ErrPartial)
+}
+
+func TestABacklogEndsThoughChangesKeepComing(t *testing.T) {
+	s := newSite(t, 60)
+	live := s.followed()
+	s.OnBulk(func(nth int, _ *faultproxy.Call) { s.exec(fmt.Sprintf("UPDATE t SET n = '%d' WHERE id <= 10", nth)) })
+	s.exec("UPDATE t SET n = '0'")
+	live.Settles()
+	assert.Equal(t, "0", s.found()["60"])
+	s.Proxy.SetHook(nil)
+}
+
 func TestRepairAndVerifyWorkBesideLiveWrites(t *testing.T) {
 	s := newSite(t, 150)
 	live, elsewhere := s.followed(), s.replica()
@@ -227,7 +275,7 @@ func TestRepairAndVerifyWorkBesideLiveWrites(t *testing.T) {
 		assert.False(t, verified.HasDifferences(), "%+v", verified.Counts)
 	}
 	// No trigger sees this, and no change of the schema shows it.
-	s.exec("UPDATE t SET n = '2' WHERE id = 1000; DELETE FROM " + s.changesTable() + " WHERE value = '1000'")
+	s.exec("UPDATE t SET n = '2' WHERE id = 1000; DELETE FROM " + s.changesTable("thing") + " WHERE value = '1000'")
 	assert.EqualValues(t, 1, elsewhere.Verify().Different)
 	require.NoError(t, elsewhere.Refresh(waiting(adapter.RefreshOptions{Full: true})).Err)
 	stop()
@@ -235,8 +283,8 @@ func TestRepairAndVerifyWorkBesideLiveWrites(t *testing.T) {
 	s.requireSearchEqualsTable()
 }
 
-func (s *site) changesTable() (name string) {
-	require.NoError(s, s.db.QueryRowContext(s.Context(), "SELECT tablename FROM pg_tables WHERE tablename LIKE 'esthread%changes'").Scan(&name))
+func (s *site) changesTable(view string) (name string) {
+	require.NoError(s, s.db.QueryRowContext(s.Context(), "SELECT tablename FROM pg_tables WHERE tablename LIKE 'esthread_"+view+"%changes'").Scan(&name))
 	return name
 }
 
@@ -246,7 +294,7 @@ func TestAFollowerTrimsWhatItHasIndexed(t *testing.T) {
 	s.exec("UPDATE t SET n = '0'")
 	require.Eventually(t, func() bool {
 		var kept int
-		return s.db.QueryRowContext(t.Context(), "SELECT count(*) FROM "+s.changesTable()).Scan(&kept) == nil && kept == 0
+		return s.db.QueryRowContext(t.Context(), "SELECT count(*) FROM "+s.changesTable("thing")).Scan(&kept) == nil && kept == 0
 	}, testworld.Patience, 50*time.Millisecond)
 }
 
@@ -260,6 +308,9 @@ func TestAFollowerUndoesWhatOthersDoToItsIndex(t *testing.T) {
 	t.Run("the loss of the index", func(t *testing.T) {
 		s := newSite(t, 5)
 		live := s.followed()
+		s.Do(http.MethodDelete, "/@things-gen1", "")
+		live.Settles()
+		s.requireSearchEqualsTable()
 		s.Do(http.MethodDelete, "/@things-gen1", "")
 		s.exec("UPDATE t SET n = '0' WHERE id = 1")
 		live.Settles()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,7 +17,6 @@ import (
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
-	"github.com/esthread/esthread/internal/sync/report"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/testworld"
 	"github.com/esthread/esthread/verify"
@@ -237,8 +235,7 @@ func TestADryRunChangesNothingAndForetellsTheRun(t *testing.T) {
 	ledger := func() []thread.Entry {
 		entries, err := w.Ledger.Scan(t.Context(), thread.Range{Before: "~", Limit: 1000})
 		require.NoError(t, err)
-		// A verify leaves its report for the status.
-		return slices.DeleteFunc(entries, func(entry thread.Entry) bool { return entry.Key == "esthread/fleet/o/verify" })
+		return entries
 	}
 	stateBefore, documentsBefore := ledger(), w.Documents("@*")
 	fleet.Publish(adapter.PublishOptions{DryRun: true}).Is(counts{Deleted: 1, Updated: 1, Conflicts: 1, Skipped: 2, Unchanged: 1})

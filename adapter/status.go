@@ -36,7 +36,8 @@ type Status struct {
 	// HeldDeletes counts those that wait for a run with AllowMassDelete.
 	HeldDeletes int64 `json:"heldDeletes"`
 
-	// LastRuns has the last whole run of each operation, verify too, with its first five messages of each kind.
+	// LastRuns has the last whole run of each operation, with its first five messages of each kind. A verify
+	// is among them once the channel has been followed.
 	LastRuns []Report `json:"lastRuns,omitzero"`
 	// Indices has an entry for each one that is declared.
 	Indices []IndexStatus `json:"indices,omitzero"`
@@ -126,8 +127,11 @@ func (c *Channel) progress(ctx context.Context) (Status, error) {
 	}
 	// Where the feed cannot tell the age, the follower's word has to do.
 	unknown := backlog.Age == 0 && (backlog.Changes > 0 || status.Following || checkpoint.Value.Unfinished || told.Outage != "")
-	if unknown && !told.Behind.IsZero() {
+	switch {
+	case unknown && !told.Behind.IsZero():
 		backlog.Age = time.Since(told.Behind)
+	case unknown && backlog.Changes > 0 && !status.Following && !told.Updated.IsZero():
+		backlog.Age = time.Since(told.Updated)
 	}
 	status.Waiting, status.LagSeconds = backlog.Changes, max(backlog.Age, 0).Seconds()
 	return status, nil
@@ -165,6 +169,12 @@ func (c *Channel) noteLastRun(ctx context.Context, request engine.Request, repor
 	store := state.New(c.config.Ledger, c.config.Channel)
 	if channel, err := store.Channel(ctx); err != nil || !channel.Exists() {
 		return
+	}
+	// A host that follows no channel may count on a verify that writes nothing.
+	if !request.Writes() {
+		if follower, err := store.Follower(ctx); err != nil || !follower.Exists() {
+			return
+		}
 	}
 	last, err := state.LastRun[Report](ctx, store, string(report.Operation))
 	if err != nil {

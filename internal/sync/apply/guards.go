@@ -46,9 +46,8 @@ func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 		if !p.Action().Deletes() {
 			continue
 		}
-		held := step.DeletesHeld(p.Index.Name)
-		if s.Request.Following != nil && (p.Row.Held() || s.Part.Stage.Deletes() && s.Part.HoldDeletes == held.Error()) {
-			planned[i] = p.Hold(held)
+		if isHeld(s, p) {
+			planned[i] = p.Hold(step.DeletesHeld(p.Index.Name))
 			continue
 		}
 		p = guardDelete(s, p.Index.Name, p)
@@ -63,6 +62,14 @@ func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 		planned[i] = p
 	}
 	return planned, nil
+}
+
+// isHeld reports a delete that a follower's guard has refused, in this run or in an earlier one.
+func isHeld(s *step.Step, p *reconcile.Planned) bool {
+	if p.Row.Held() {
+		return !s.Request.AllowMassDelete && s.Request.Operation != plan.Reset
+	}
+	return s.Part.Stage.Deletes() && s.Part.HoldDeletes == step.DeletesHeld(p.Index.Name).Error()
 }
 
 // mayBeMistyped reports a mirror's delete whose only ground is a shape that no item has, and that the

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// life is how long a ticket outlasts a process that was killed.
-	life = 4 * time.Second
+	// life is how long a ticket outlasts a process that was killed, and so how far clocks may differ.
+	life = 10 * time.Second
 	// poll is the pause between two looks at a ticket.
 	poll = 10 * time.Millisecond
 	// handover is how long the lease may be free while some replica is about to follow.
@@ -44,7 +44,7 @@ func (t *Ticket) Post(ctx context.Context) (ledger.Ask, error) {
 	if err != nil {
 		return ledger.Ask{}, err
 	}
-	if cell.Value.Answered || time.Until(cell.Value.Expires) > life/2 {
+	if cell.Value.Answered || time.Until(cell.Value.Expires) > life-time.Second {
 		return cell.Value, nil
 	}
 	tx := t.store.Begin()
@@ -107,12 +107,12 @@ func Await(ctx context.Context, config *plan.Config, wish ledger.Wish, ids []str
 	return answer, err
 }
 
-// Followed reports whether a follower holds the lease, or has just given it up.
+// Followed reports whether a follower holds the lease, has just given it up, or may be waiting for it.
 func Followed(ctx context.Context, store *ledger.Store) (bool, error) {
 	holder, err := store.Holder(ctx)
 	if err != nil || holder.Operation == ledger.Follow {
 		return err == nil, err
 	}
 	last, err := store.Follower(ctx)
-	return err == nil && time.Since(last.Value.Updated) < handover, err
+	return err == nil && last.Exists() && (holder.Run != "" || time.Since(last.Value.Updated) < handover), err
 }

@@ -1,12 +1,14 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/step"
@@ -15,16 +17,16 @@ import (
 
 const askPoll = 100 * time.Millisecond
 
-func isOpen(cell *ledger.Cell[ledger.Ask]) bool {
-	return !cell.Value.Answered && time.Now().Before(cell.Value.Expires)
+func wantsTurn(cell *ledger.Cell[ledger.Ask]) bool {
+	return cell.Value.Wish == ledger.ForTurn && time.Now().Before(cell.Value.Expires)
 }
 
-func wantsTurn(cell *ledger.Cell[ledger.Ask]) bool {
-	return isOpen(cell) && cell.Value.Wish == ledger.ForTurn
+func wantsSearchable(cell *ledger.Cell[ledger.Ask]) bool {
+	return cell.Value.Wish == ledger.ForSearchable
 }
 
 func wantsAnswer(cell *ledger.Cell[ledger.Ask]) bool {
-	return isOpen(cell) && (cell.Value.Wish == ledger.ForCatchUp || cell.Value.Wish == ledger.ForSearchable)
+	return !cell.Value.Answered && (cell.Value.Wish == ledger.ForCatchUp || wantsSearchable(cell))
 }
 
 // openAsks gives none if it has just looked. It clears away those of processes that have gone.
@@ -60,35 +62,64 @@ func (s *shift) answer(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) err
 	if len(asks) == 0 {
 		return nil
 	}
-	// Whoever is answered may look at the status next.
-	if err := s.post(ctx, true); err != nil {
-		return err
+	var (
+		unsearchable string
+		err          error
+	)
+	if s.feed.live() && slices.ContainsFunc(asks, wantsSearchable) {
+		unsearchable, err = s.refresh(ctx)
 	}
-	for _, cell := range asks {
-		var (
-			shortfall string
-			err       error
-		)
-		if cell.Value.Wish == ledger.ForSearchable {
-			shortfall, err = s.makeSearchable(ctx, cell.Value.IDs)
-		}
-		if err == nil {
-			err = step.RetryContended(ctx, func() error { return s.store.Answer(ctx, cell.Key, shortfall) })
-		}
-		if err != nil {
-			return err
-		}
+	if errors.Is(err, eserr.ErrIndexChanged) {
+		s.feed.skipped, s.nextRun = true, time.Time{}
+		return nil
 	}
-	return nil
+	if err == nil {
+		err = s.post(ctx, true) // Whoever is answered may look at the status next.
+	}
+	for i := 0; err == nil && i < len(asks); i++ {
+		err = s.answerOne(ctx, asks[i], unsearchable)
+	}
+	return err
 }
 
-// makeSearchable says what of some items, or with none of all, a search will not find as it was committed.
-func (s *shift) makeSearchable(ctx context.Context, ids []string) (shortfall string, _ error) {
-	if err := s.session.Sides().Cluster.RefreshWritten(ctx); err != nil {
-		return "", err
+// refresh makes the fresh changes searchable, or says why they may not be. It fails if an index has gone.
+func (s *shift) refresh(ctx context.Context) (unsearchable string, _ error) {
+	cluster := s.session.Sides().Cluster
+	for _, planned := range s.plan.Indices {
+		index, err := cluster.Index(ctx, planned.Name)
+		if err != nil {
+			return "", err
+		}
+		done, err := cluster.TryRefresh(ctx, index.Name)
+		if err := cmp.Or(err, cluster.Confirm(ctx, index.Name)); err != nil {
+			return "", err
+		}
+		if !done && !index.Missing() {
+			unsearchable = fmt.Sprintf("%q was written, and not refreshed: that takes the privilege maintenance", index.Name)
+		}
 	}
+	return unsearchable, nil
+}
+
+func (s *shift) answerOne(ctx context.Context, cell *ledger.Cell[ledger.Ask], unsearchable string) (err error) {
+	var shortfall string
+	if wantsSearchable(cell) {
+		shortfall, err = s.shortfall(ctx, cell.Value.IDs)
+		shortfall = cmp.Or(shortfall, unsearchable)
+	}
+	if err != nil {
+		return err
+	}
+	return step.RetryContended(ctx, func() error { return s.store.Answer(ctx, cell.Key, shortfall) })
+}
+
+// shortfall says which of some items, or with none of all, is not indexed as it was committed.
+func (s *shift) shortfall(ctx context.Context, ids []string) (string, error) {
 	if failure, found := s.failures.among(ids); found {
 		return fmt.Sprintf("item %q fails: %s", failure.ItemID, failure.Reason), nil
+	}
+	if s.failures.overflows() {
+		return fmt.Sprintf("more than %d items fail", mostTracked), nil
 	}
 	tallies, err := s.store.Tallies(ctx)
 	if err != nil {

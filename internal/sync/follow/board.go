@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/run"
 	"github.com/esthread/esthread/internal/sync/step"
 )
 
@@ -18,8 +21,8 @@ type board struct {
 	cell *ledger.Cell[ledger.Follower]
 	// checkpoint is nil until a run of this shift has ended.
 	checkpoint *ledger.Cell[ledger.Checkpoint]
-	// borrowed says that the shift is a stand-in's, which does not know all that fails.
-	borrowed      bool
+	// informed says that a run has shown this shift all that fails.
+	informed      bool
 	posted, asked time.Time
 }
 
@@ -51,7 +54,7 @@ func (s *shift) post(ctx context.Context, atOnce bool) error {
 	} else if f.live() {
 		b.fallBehind()
 	}
-	if b.posted, b.Outage = time.Now(), s.outage; !b.borrowed {
+	if b.posted, b.Outage = time.Now(), s.outage; b.informed {
 		b.Failing, b.Failures = s.failures.summary()
 	}
 	tx := s.store.Begin()
@@ -68,6 +71,17 @@ func (s *shift) post(ctx context.Context, atOnce bool) error {
 		return err
 	}
 	return s.trim(ctx)
+}
+
+// tellIfLong has the status show a lag during a run that takes no fresh changes, and spares a short one that write.
+func (s *shift) tellIfLong(ctx context.Context) run.Observer {
+	began := time.Now()
+	return func(*plan.Plan, plan.Stage, report.Result) {
+		if s.board.Behind.IsZero() && time.Since(began) > time.Second {
+			s.board.Behind = began.UTC()
+			_ = s.post(ctx, true) // The run's own next commit meets the same failure.
+		}
+	}
 }
 
 // amend changes the stored state, whatever became of this shift's last commit.

@@ -30,8 +30,8 @@ type feed struct {
 	covered string
 	// skipped says that changes before the head are left to the next run, and owed that the run under way has some.
 	skipped, owed bool
-	// running says that the checkpoint is a run's to write, and repairing that the run was to compare everything.
-	running, repairing bool
+	// running says that the checkpoint is a run's to write.
+	running bool
 	// surveyed says that the ledger knows every document.
 	surveyed bool
 
@@ -53,9 +53,8 @@ func (f *feed) pause() time.Duration {
 	return idlePoll
 }
 
-func (f *feed) beginRun(request plan.Request) {
-	f.covered, f.owed, f.skipped = f.head, f.skipped, false
-	f.running, f.repairing = true, request.Full
+func (f *feed) beginRun() {
+	f.covered, f.owed, f.skipped, f.running = f.head, f.skipped, false, true
 }
 
 // openFeed reads on from the checkpoint, unless there is none or much lies after it.
@@ -67,7 +66,11 @@ func (s *shift) openFeed(ctx context.Context) error {
 	if s.feed.head = checkpoint.Value.Feed; !s.feed.live() {
 		return s.skipAhead(ctx)
 	}
-	_, _, err = s.readFeed(ctx)
+	// What earlier runs have left may fail, which only the first run shows.
+	s.feed.skipped, err = s.store.AnyLeft(ctx)
+	if err == nil {
+		_, _, err = s.readFeed(ctx)
+	}
 	return err
 }
 
@@ -139,7 +142,9 @@ func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land
 		if err != nil {
 			return err
 		}
-		s.conclude(ctx, ids)
+		if err := s.conclude(ctx, ids); err != nil {
+			return err
+		}
 		s.feed.changed = time.Now()
 	}
 	s.feed.head = cmp.Or(cursor, s.feed.head)
@@ -153,9 +158,10 @@ func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land
 }
 
 func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() error) error {
-	if s.plan != planned {
+	first := s.plan != planned
+	if first {
 		s.plan, s.feed.surveyed = planned, planned.Delta
-		s.feed.owed = s.feed.owed || !planned.Delta && !s.feed.repairing
+		s.feed.owed = s.feed.owed || !planned.Delta && !planned.Routine
 		if s.board.Work = "comparing everything"; planned.Delta {
 			s.board.Work = "catching up"
 		}
@@ -170,6 +176,9 @@ func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() e
 	if err != nil {
 		return err
 	}
+	if !first {
+		s.noteRecovery(ctx) // A batch has gone through.
+	}
 	return s.post(ctx, false)
 }
 
@@ -181,6 +190,7 @@ func (s *shift) endRun(ctx context.Context) error {
 		return err
 	}
 	s.board.checkpoint, s.board.Cursor = checkpoint, s.feed.covered
+	s.board.asked = time.Time{} // No turn was given during the run.
 	s.watch, err = newWatch(checkpoint.Value)
 	return cmp.Or(err, s.post(ctx, true))
 }

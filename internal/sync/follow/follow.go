@@ -45,6 +45,7 @@ type follower struct {
 	session  *run.Session
 	config   *plan.Config
 	failures *failures
+	guard    *guard
 	// logger repeats itself, unlike the one in the settings.
 	logger *slog.Logger
 	// outage is why the last try failed, and empty once one has not.
@@ -52,7 +53,7 @@ type follower struct {
 }
 
 func newFollower(config plan.Config, options Options) (*follower, error) {
-	f := &follower{options: options, logger: config.Logger, failures: newFailures(config.Log)}
+	f := &follower{options: options, logger: config.Logger, failures: newFailures(config.Log), guard: newGuard()}
 	config.Log, config.Logger = f.failures, slog.New(sayOnce(config.Logger.Handler()))
 	// A fresh change waits for the batch that is under way.
 	config.LargestBatch = min(config.LargestBatch, 2*config.BatchSize)
@@ -89,17 +90,29 @@ func isFinal(err error) bool {
 func (f *follower) tryShift(ctx context.Context) error {
 	store := f.session.Store()
 	holder, err := store.Holder(ctx)
-	if err != nil || holder.Run != "" {
-		if err == nil {
-			f.noteRecovery(ctx)
-		}
+	if err != nil {
 		return err
+	}
+	if holder.Run != "" {
+		return f.heedHolder(ctx)
 	}
 	asks, err := store.Asks(ctx)
 	if err != nil || slices.ContainsFunc(asks, wantsTurn) {
 		return err
 	}
 	return f.session.Hold(ctx, ledger.Follow, func(ctx context.Context) error { return f.newShift().work(ctx) })
+}
+
+// heedHolder ends this replica's outage once another gets on.
+func (f *follower) heedHolder(ctx context.Context) error {
+	if f.outage == "" {
+		return nil
+	}
+	told, err := f.session.Store().Follower(ctx)
+	if err == nil && told.Value.Outage == "" {
+		f.noteRecovery(ctx)
+	}
+	return err
 }
 
 func (f *follower) noteOutage(ctx context.Context, err error) {

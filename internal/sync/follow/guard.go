@@ -15,37 +15,60 @@ const (
 )
 
 // guard remembers how large each index was of late, so that deletes add up from one round to the next.
-type guard struct{ indices map[string]*peaks }
+type guard struct {
+	indices map[string]*peaks
+	// held is the number of each index's held deletes when it was last told.
+	held map[string]int64
+}
 
 type peaks struct {
-	// recent is the largest size since began, and earlier that of the window before.
-	recent, earlier int64
-	began           time.Time
-	// lastHeld is zero unless a burst is being held.
-	lastHeld time.Time
+	// recent is the largest size since began, earlier that of the window before, and last the latest size.
+	recent, earlier, last int64
+	began                 time.Time
+	// burstEnds is zero unless a burst is being held.
+	burstEnds time.Time
+	// resumed says that others have had the lease since the latest size.
+	resumed bool
 }
 
 func newGuard() *guard { return &guard{indices: map[string]*peaks{}} }
 
+func (g *guard) resume(held map[string]int64) {
+	g.held = held
+	for _, p := range g.indices {
+		p.resumed = true
+	}
+}
+
 func (g *guard) peak(index string, known int64) int64 {
 	p, now := g.indices[index], time.Now()
 	switch {
-	case p == nil, !p.lastHeld.IsZero() && now.Sub(p.lastHeld) > burstGap, now.Sub(p.began) > 2*guardWindow:
+	case p == nil, p.outdated(now, known):
 		p = &peaks{began: now}
 		g.indices[index] = p
-	case !p.lastHeld.IsZero():
+	case !p.burstEnds.IsZero():
 		p.began = now
 	case now.Sub(p.began) > guardWindow:
 		p.earlier, p.recent, p.began = p.recent, 0, now
 	}
-	p.recent = max(p.recent, known)
+	p.recent, p.last, p.resumed = max(p.recent, known), known, false
 	return max(p.recent, p.earlier)
 }
 
-func (g *guard) tripped(index string) {
-	if p := g.indices[index]; p != nil {
-		p.lastHeld = time.Now()
+// outdated takes in deletes that another run has made, since that was their judge.
+func (p *peaks) outdated(now time.Time, known int64) bool {
+	burstHasEnded := !p.burstEnds.IsZero() && now.After(p.burstEnds)
+	return burstHasEnded || now.Sub(p.began) > 2*guardWindow || p.resumed && known < p.last
+}
+
+// note takes the numbers of held deletes. Where one has grown, the burst lasts a gap longer.
+func (g *guard) note(held map[string]int64, gap time.Duration) {
+	for index, p := range g.indices {
+		if held[index] > g.held[index] {
+			p.burstEnds = time.Now().Add(gap)
+		}
 	}
+	g.held = held
 }
 
 // Held counts the held deletes of each index that has some.

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,7 +20,6 @@ import (
 type shift struct {
 	*follower
 	store     *ledger.Store
-	guard     *guard
 	following *plan.Following
 	board     board
 	feed      feed
@@ -35,7 +35,7 @@ type shift struct {
 var never = time.Unix(1<<40, 0)
 
 func (f *follower) newShift() *shift {
-	s := &shift{follower: f, store: f.session.Store(), guard: newGuard()}
+	s := &shift{follower: f, store: f.session.Store()}
 	s.following = &plan.Following{Peak: s.guard.peak, Resting: f.failures.resting}
 	return s
 }
@@ -44,6 +44,9 @@ func (f *follower) newShift() *shift {
 // others now and then, who may not share it.
 func (s *shift) work(ctx context.Context) error {
 	defer s.signOff(ctx)
+	if err := s.resumeGuard(ctx); err != nil {
+		return err
+	}
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(100*time.Millisecond),
 		backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	for {
@@ -61,6 +64,12 @@ func (s *shift) work(ctx context.Context) error {
 		}
 		sleep(ctx, pauses.NextBackOff())
 	}
+}
+
+func (s *shift) resumeGuard(ctx context.Context) error {
+	tallies, err := s.store.Tallies(ctx)
+	s.guard.resume(Held(tallies))
+	return err
 }
 
 // keepUp begins from what the ledger holds, as after a crash.
@@ -88,8 +97,12 @@ func (s *shift) keepUp(ctx context.Context) error {
 
 func (s *shift) begin(ctx context.Context) error {
 	s.nextRun, s.feed = time.Time{}, feed{}
-	if err := s.openBoard(ctx); err != nil || !takesFresh(s.config) {
+	if err := s.openBoard(ctx); err != nil {
 		return err
+	}
+	// An outage that another replica has said lasts until this one gets on.
+	if s.outage = cmp.Or(s.outage, s.board.Outage); !takesFresh(s.config) {
+		return nil
 	}
 	return s.openFeed(ctx)
 }
@@ -140,7 +153,10 @@ func (s *shift) catchUp(ctx context.Context) error {
 		}
 	}
 	s.failures.recount()
-	s.conclude(ctx, tried)
+	if err := s.conclude(ctx, tried); err != nil {
+		return err
+	}
+	s.board.informed = true
 	if !s.feed.live() {
 		s.runBy(time.Now().Add(s.options.Interval))
 		s.board.Behind = time.Time{}
@@ -155,26 +171,37 @@ func (s *shift) runBy(latest time.Time) {
 }
 
 // conclude takes note of what has failed since the last call, and of which of some items no longer do.
-func (s *shift) conclude(ctx context.Context, tried []string) {
+func (s *shift) conclude(ctx context.Context, tried []string) error {
 	news := s.failures.conclude(tried)
 	for _, failure := range news.failed[:min(len(news.failed), mostQuoted)] {
 		s.config.Logger.WarnContext(ctx, "an item fails, and is tried again", "item", failure.ItemID, "error", failure.Reason)
 	}
-	for index, reason := range news.held {
-		s.guard.tripped(index)
+	for _, reason := range news.held {
 		s.config.Logger.WarnContext(ctx, reason)
 	}
 	if s.failures.overflows() {
 		s.runBy(time.Now().Add(longestRest))
 	}
+	if len(news.held)+len(s.guard.held) == 0 {
+		return nil
+	}
+	gap := burstGap
+	if !s.feed.live() {
+		gap += s.options.Interval
+	}
+	tallies, err := s.store.Tallies(ctx)
+	s.guard.note(Held(tallies), gap)
+	return err
 }
 
 // run carries out an operation, with fresh changes between its batches if the feed is live.
 func (s *shift) run(ctx context.Context, request plan.Request, observer run.Observer) (report.Result, error) {
 	hooks := run.Hooks{Observer: observer}
 	if s.feed.live() {
-		s.feed.beginRun(request)
+		s.feed.beginRun()
 		hooks.Interlude = s.interlude
+	} else if observer == nil {
+		hooks.Observer = s.tellIfLong(ctx)
 	}
 	result, err := s.session.Run(ctx, request, hooks)
 	if err != nil && !errors.Is(err, eserr.ErrPartial) {
@@ -198,6 +225,5 @@ func (s *shift) standIn(ctx context.Context, request plan.Request, observer run.
 	if err := s.begin(ctx); err != nil {
 		return report.Result{}, err
 	}
-	s.board.borrowed = true
 	return s.run(ctx, request, observer)
 }

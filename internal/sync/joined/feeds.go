@@ -31,10 +31,6 @@ func (f feeds) Changes(ctx context.Context, request thread.ChangesRequest) (all 
 		}
 		// Each leaves room for those after it, so that none waits behind another's backlog.
 		room := request.Limit - len(all.Items)
-		if room == 0 {
-			all.More = true
-			break
-		}
 		share := max(room/(len(f.shapes)-i), 1)
 		page, err := f.feeds[shape].Changes(ctx, thread.ChangesRequest{Cursor: cursors[shape], Limit: share})
 		if err == nil {
@@ -42,6 +38,10 @@ func (f feeds) Changes(ctx context.Context, request thread.ChangesRequest) (all 
 		}
 		if err != nil || page.Expired {
 			return page, err
+		}
+		if len(page.Items) > room {
+			all.More = true // It was asked only whether it has expired.
+			continue
 		}
 		for _, changed := range page.Items {
 			all.Items = append(all.Items, thread.Changed{ID: plan.JoinedID(shape, changed.ID), Version: changed.Version})

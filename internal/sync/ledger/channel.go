@@ -76,3 +76,13 @@ func (s *Store) QueuedItems(ctx context.Context, ids []string) ([]*Cell[string],
 func (s *Store) ScanQueuedItems(ctx context.Context, page Page) ([]*Cell[string], error) {
 	return scanCells[string](ctx, s, keysItem, page)
 }
+
+// AnyLeft reports whether some record or item waits for a look.
+func (s *Store) AnyLeft(ctx context.Context) (bool, error) {
+	for _, kind := range []string{keysUnsettled, keysItem} {
+		if entries, err := s.scan(ctx, kind, Page{Limit: 1}); err != nil || len(entries) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}

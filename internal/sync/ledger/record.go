@@ -109,7 +109,7 @@ func (r Record) Hold() Record {
 	return r
 }
 
-// Held reports whether no run has dealt with the record since.
+// Held reports whether that still stands.
 func (r Record) Held() bool { return r.Doomed && r.Run == heldRun }
 
 // Places lists where the document was last seen.

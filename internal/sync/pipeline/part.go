@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/esthread/esthread/internal/sync/discover"
 	"github.com/esthread/esthread/internal/sync/ledger"
@@ -45,6 +46,8 @@ type part struct {
 	s       *step.Step
 	options Options
 	cursor  plan.Cursor
+	// undisturbed is when the next interlude may come.
+	undisturbed time.Time
 }
 
 // Run carries out a part. With an error it returns the progress so far.
@@ -88,10 +91,16 @@ func (p *part) advance(ctx context.Context, cursor plan.Cursor, final bool) erro
 func nothingUnderWay() error { return nil }
 
 func (p *part) pause(ctx context.Context, land func() error) error {
-	if p.options.Interlude == nil {
+	began := time.Now()
+	if p.options.Interlude == nil || began.Before(p.undisturbed) {
 		return nil
 	}
-	return p.options.Interlude(ctx, land)
+	err := p.options.Interlude(ctx, land)
+	if p.s.Part.Stage == plan.CollectItems {
+		// The feed grows meanwhile, so it is read to its end only if that gets half of the time.
+		p.undisturbed = time.Now().Add(time.Since(began))
+	}
+	return err
 }
 
 // each deals with one page after another.

@@ -172,5 +172,8 @@ func reportLinkFindings(
 			findings = append(findings, finding)
 		}
 	}
+	if len(again) > 0 {
+		letFollowerCatchUp(ctx, s)
+	}
 	return again, s.Sheet.Announce(ctx, report.Links, findings)
 }

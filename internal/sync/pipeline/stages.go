@@ -186,5 +186,9 @@ func rests(s *step.Step, row *ledger.Row) bool {
 	if following == nil || row.Run == "" || s.Part.Stage.Deletes() {
 		return false
 	}
-	return row.Held() || following.Resting(cmp.Or(row.ItemID, mapping.PublishedID(s.Config.Channel, row.Locator)))
+	if row.Held() {
+		sighted := row.Present && row.DocumentToken.IsZero()
+		return !sighted || s.Config.Mirror()
+	}
+	return following.Resting(cmp.Or(row.ItemID, mapping.PublishedID(s.Config.Channel, row.Locator)))
 }

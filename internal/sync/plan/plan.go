@@ -29,6 +29,8 @@ type Plan struct {
 	// Estimate is roughly how many records there are.
 	Estimate int64
 	Breaks   Breaks `json:",omitzero"`
+	// Routine says of a full run that a delta would have done.
+	Routine bool `json:"-"`
 	// Surveyed says that the ledger has a record for each document, but for what others have just written.
 	Surveyed bool `json:"-"`
 }
@@ -46,7 +48,7 @@ type Index struct {
 	// Known is the number of records with a base.
 	Known int64
 	// Peak is the most that a follower has seen of them of late.
-	Peak int64 `json:",omitzero"`
+	Peak int64 `json:"-"`
 	// Fingerprints is the sum of those of all its records.
 	Fingerprints int64
 	// Checkpoint is the index's state at the start, and Changes what a delta run has to read to get there.

@@ -87,7 +87,7 @@ type Part struct {
 	// HoldDeletes is why the part may delete nothing, if a guard has tripped.
 	HoldDeletes string
 	// DeletesAtOnce says that the part has too few items to trip the mass-delete guard.
-	DeletesAtOnce bool `json:",omitzero"`
+	DeletesAtOnce bool `json:"-"`
 }
 
 // Cursor is how far a part has got.

@@ -29,7 +29,7 @@ type Planned struct {
 	Failure error
 	// Postponed says that its delete waits for the mass-delete guard.
 	Postponed bool
-	// Held says that a follower has refused its delete, and will until another run has dealt with it.
+	// Held says that a follower has refused its delete, which then waits for a run with AllowMassDelete.
 	Held bool
 	// Moves says that the document is written under another routing, and so deleted first.
 	Moves bool

@@ -31,6 +31,9 @@ func (p *planner) planDelta(ctx context.Context) error {
 		return err
 	}
 	reason = cmp.Or(reason, broken)
+	if p.Request.Full && p.Request.AdvancesCheckpoint() {
+		p.Plan.Routine, reason = reason == "", "a full run was asked for"
+	}
 	if !p.Request.Writes() {
 		p.Plan.Breaks = breaks
 	} else if err := p.secure(ctx, breaks, reason != ""); err != nil {
@@ -101,8 +104,6 @@ func (p *planner) whyFull(ctx context.Context) (string, error) {
 	case !p.Request.Writes() || p.Request.Operation == plan.Reset:
 		// A reset removes records whose items have not changed, so no feed would bring them back.
 		return usesNoCheckpoint, nil
-	case p.Request.Full && !p.Request.Limited():
-		return "a full run was asked for", nil
 	case p.Config.Feed == nil:
 		return "the thread has no change feed", nil
 	case last.Feed == "":

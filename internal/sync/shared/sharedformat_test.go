@@ -25,7 +25,7 @@ func layout(path string, of reflect.Type) string {
 	for field := range of.Fields() {
 		if field.Anonymous {
 			lines.WriteString(layout(path, field.Type))
-		} else if field.IsExported() {
+		} else if field.IsExported() && field.Tag.Get("json") != "-" {
 			lines.WriteString(layout(strings.TrimSpace(path+" "+field.Name+" "+field.Tag.Get("json")), field.Type))
 		}
 	}

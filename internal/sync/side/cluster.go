@@ -203,11 +203,12 @@ func (c *Cluster) Create(ctx context.Context, name, concrete string, body json.R
 // Refresh makes an index's writes searchable, if the user may. Without that right, the server's own
 // timer does it.
 func (c *Cluster) Refresh(ctx context.Context, name string) error {
-	_, err := c.refresh(ctx, name)
+	_, err := c.TryRefresh(ctx, name)
 	return err
 }
 
-func (c *Cluster) refresh(ctx context.Context, name string) (done bool, err error) {
+// TryRefresh is [Cluster.Refresh], and reports whether every shard was refreshed.
+func (c *Cluster) TryRefresh(ctx context.Context, name string) (done bool, err error) {
 	type reply struct {
 		Shards *wire.Shards `json:"_shards"`
 	}

@@ -114,7 +114,7 @@ func (f *finder) getEverywhere(ctx context.Context) error {
 		target := query.Index.target
 		_, decided := f.searched[query.Index.Name]
 		if !decided && len(target.Indices) > mostIndicesToProbe && !query.Index.Partial() {
-			refreshed, err := f.refresh(ctx, query.Index.Name)
+			refreshed, err := f.TryRefresh(ctx, query.Index.Name)
 			if err != nil {
 				return err
 			}

@@ -10,42 +10,115 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/mapping"
 )
 
 const maxShapesBytes = 16 << 20
 
-// openChannel makes the channel that the general flags describe. It has no transport of its own.
-func (a *app) openChannel(ctx context.Context, missing ifMissing) (*adapter.Channel, error) {
-	if a.channel == "" {
-		return nil, usagef("no channel was named: give --channel")
-	}
-	config := adapter.Config{
-		Name: a.channel, ControlIndex: a.controlIndex, RelationsIndex: a.relationsIndex, SilenceLimit: a.silence,
-		Logger: slog.New(slog.DiscardHandler), // The report holds the warnings.
-	}
-	var err error
-	if config.Indices, err = mapping.ParseIndices(a.indices); err != nil {
+func newChannel(config adapter.Config) (*adapter.Channel, error) {
+	channel, err := adapter.New(config)
+	if err != nil {
 		return nil, usageError{err}
 	}
-	if config.Shapes, err = a.readShapes(ctx); err != nil {
-		return nil, usageError{err}
+	return channel, nil
+}
+
+// channelConfig describes the channel of the general flags and the views. It has no transport.
+func (a *app) channelConfig(ctx context.Context, missing ifMissing) (adapter.Config, error) {
+	config, err := a.configWithoutStores(ctx)
+	if err != nil {
+		return config, err
 	}
-	a.noteUndeclaredShapes(config.Indices, config.Shapes)
+	return a.withStores(ctx, config, missing)
+}
+
+func (a *app) withStores(ctx context.Context, config adapter.Config, missing ifMissing) (adapter.Config, error) {
+	switch {
+	case len(a.views) > 0:
+		err := a.mirrorViews(ctx, &config, missing)
+		return config, err
+	case a.ledgerIsInDatabase():
+		return config, usagef("a database is named, but no view of it: add views to the settings file, or give --thread")
+	}
 	store, ledger, err := a.openThread(ctx, missing)
 	if err != nil {
-		return nil, err
+		return config, err
 	}
 	if config.Ledger = ledger; a.mirror {
 		config.Mirror = store.Channel(a.channel)
 	} else {
 		config.Thread = store.Channel(a.channel)
 	}
-	channel, err := adapter.New(config)
-	if err != nil {
-		return nil, usageError{err}
+	return config, nil
+}
+
+// ledgerConfig is channelConfig for a command that reads no item. It creates nothing, and works without the
+// views, or with some that no longer run: problems says why.
+func (a *app) ledgerConfig(ctx context.Context) (config adapter.Config, problems []string, err error) {
+	if len(a.views) == 0 && !a.ledgerIsInDatabase() {
+		config, err = a.channelConfig(ctx, takeAsEmpty)
+		return config, nil, err
 	}
-	return channel, nil
+	if config, err = a.configWithoutStores(ctx); err != nil {
+		return config, nil, err
+	}
+	if config.Ledger, err = a.openLedger(ctx, takeAsEmpty); err != nil {
+		return config, nil, err
+	}
+	if len(a.views) == 0 {
+		config.Thread = noThread()
+		return config, []string{"no view is given, so the changes that wait cannot be seen"}, nil
+	}
+	for _, v := range a.views {
+		db, err := a.openDatabase(takeAsEmpty)
+		if err == nil {
+			config.Mirrors[v.Name], err = a.openView(ctx, db, v, takeAsEmpty)
+		}
+		if err != nil {
+			config.Mirrors[v.Name], problems = noThread(), append(problems, err.Error())
+		}
+	}
+	return config, slices.Compact(problems), nil
+}
+
+// noThread is empty and has no feed, for a channel of which only the ledger is wanted.
+func noThread() thread.Thread {
+	return struct{ thread.Thread }{threadtest.NewStore().Channel("")}
+}
+
+func (a *app) configWithoutStores(ctx context.Context) (config adapter.Config, err error) {
+	switch {
+	case a.channel == "":
+		return config, usagef("no channel was named: give --channel")
+	case a.indices != "" && len(a.views) > 0:
+		return config, usagef("--indices does not go with the views of %s, each of which names its index", a.config)
+	}
+	config = adapter.Config{
+		Name: a.channel, ControlIndex: a.controlIndex, RelationsIndex: a.relationsIndex, SilenceLimit: a.silence,
+		Mirrors: map[string]thread.Reader{}, Declared: map[string]adapter.Declaration{},
+		Logger: slog.New(slog.DiscardHandler), // The report holds the warnings.
+	}
+	if config.Indices, err = mapping.ParseIndices(a.indices); err != nil {
+		return config, usageError{err}
+	}
+	for _, v := range a.views {
+		config.Indices, config.Declared[v.Name] = append(config.Indices, mapping.Binding{Index: v.Name}), v.declaration
+	}
+	if config.Shapes, err = a.readShapes(ctx); err != nil {
+		return config, usageError{err}
+	}
+	a.noteUndeclaredShapes(config.Indices, config.Shapes)
+	return config, nil
+}
+
+// mirrorSetting names what makes the channel a mirror.
+func (a *app) mirrorSetting() string {
+	if len(a.views) > 0 {
+		return "views"
+	}
+	return "--mirror"
 }
 
 // noteUndeclaredShapes points out the signs of a misspelled shape: a listed one with no declaration,

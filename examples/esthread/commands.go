@@ -5,9 +5,20 @@ var commands = []command{
 	// The operations.
 	{name: "publish", summary: "Copy documents and their edits into the thread", setup: setupPublish},
 	{name: "refresh", summary: "Copy items into the indices; without --soft, this undoes the edits made there", setup: setupRefresh},
+	{name: "sync", summary: "Publish and then refresh softly, once; for a mirror, refresh", setup: setupSync},
 	{name: "verify", summary: "Compare both sides, item by item", setup: setupVerify},
 	{name: "reset", summary: "Remove the copies of ended subscriptions", setup: setupReset},
 	{name: "conflicts", summary: "Print the kept losing values as JSON lines", setup: setupConflicts},
+
+	// Following.
+	{name: "follow", summary: "Keep the channel in step until stopped", setup: setupFollow},
+	{name: "status", summary: "Print how the channel stands or, with no channel, list those that there are", setup: setupStatus},
+	{name: "drop", summary: "Remove a retired channel from the ledger", setup: setupDrop},
+
+	// Views.
+	{name: "init", args: "TABLE", summary: "Print a settings file with a view of a table of --database", setup: setupInit},
+	{name: "install", summary: "Add the views' triggers and tables to the database", setup: setupInstall},
+	{name: "uninstall", args: "[INDEX...]", summary: "Remove the triggers and tables of these views, or of all in the settings", setup: setupUninstall},
 
 	// The thread.
 	{name: "thread export", summary: "Print every item as a JSON line", setup: setupThreadExport},

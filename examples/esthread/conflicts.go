@@ -9,11 +9,15 @@ import (
 func setupConflicts(flags *pflag.FlagSet) action {
 	clearing := flags.Bool("clear", false, "forget the conflicts once they are printed")
 	return func(ctx context.Context, a *app, _ []string) error {
-		if a.channel != "" && a.threadFileIsMissing() {
+		if a.channel != "" && !a.ledgerIsInDatabase() && a.threadFileIsMissing() {
 			a.messagef("%s does not exist, so there are no conflicts", a.thread)
 			return nil
 		}
-		channel, err := a.openChannel(ctx, takeAsEmpty)
+		config, _, err := a.ledgerConfig(ctx)
+		if err != nil {
+			return err
+		}
+		channel, err := newChannel(config)
 		if err != nil {
 			return err
 		}

@@ -65,6 +65,7 @@ func (a *app) dispatch(ctx context.Context, table []command, args []string) (com
 		args = []string{"version"}
 	}
 	general := a.generalFlags()
+	a.general = general
 	words, help, err := skim(table, general, args)
 	if len(words) > 0 && words[0] == "help" {
 		words, help = words[1:], true
@@ -91,6 +92,11 @@ func (a *app) dispatch(ctx context.Context, table []command, args []string) (com
 	args = flags.Args()[len(strings.Fields(chosen.name)):]
 	if err := chosen.checkArguments(args); err != nil {
 		return chosen, err
+	}
+	if chosen.name != "version" {
+		if err := a.loadSettings(ctx); err != nil {
+			return chosen, err
+		}
 	}
 	return chosen, act(ctx, a, args)
 }

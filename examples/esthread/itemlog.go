@@ -32,7 +32,7 @@ func (a *app) openLog(path, title string) (log verify.Log, closeLog func() error
 // setAside renames an earlier log, which may hold the only copy of what its run overwrote.
 func (a *app) setAside(path string) error {
 	existing, _ := os.Stat(path)
-	for _, input := range []string{a.thread, a.shapes, a.caCert} {
+	for _, input := range []string{a.thread, a.database, a.config, a.shapes, a.caCert} {
 		if other, _ := os.Stat(input); os.SameFile(existing, other) {
 			return usagef("--log names %s, which this command reads", input)
 		}

@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 )
 
@@ -48,9 +47,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func (a *app) run(ctx context.Context, table []command, args []string) int {
 	chosen, err := a.dispatch(ctx, table, args)
-	for _, release := range slices.Backward(a.releases) {
-		release()
-	}
+	a.releaseFrom(0)
 	if onlyClosedOutput(err) {
 		err = nil
 	}

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -41,9 +39,36 @@ func setupRefresh(flags *pflag.FlagSet) action {
 			return usagef("--merge goes with --soft")
 		}
 		if options.Soft && a.mirror {
-			return usagef("--soft does not go with --mirror: %s", mirrorRule)
+			return usagef("--soft does not go with %s: %s", a.mirrorSetting(), mirrorRule)
 		}
 		return refresh(ctx, a, args)
+	}
+}
+
+func setupSync(flags *pflag.FlagSet) action {
+	var options adapter.RefreshOptions
+	flags.BoolVar(&options.Merge, "merge", false, "also write into documents that have edits of their own")
+	writingFlags(flags, &options.DryRun, &options.AllowMassDelete)
+	fullFlag(flags, &options.Full)
+	shared := newRunFlags(flags)
+	publish := func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+		return channel.Publish(ctx, adapter.PublishOptions{
+			Options: shared, DryRun: options.DryRun, AllowMassDelete: options.AllowMassDelete, Full: options.Full,
+		})
+	}
+	refresh := func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+		options.Options = shared
+		return channel.Refresh(ctx, options)
+	}
+	return func(ctx context.Context, a *app, _ []string) error {
+		switch {
+		case a.mirror && options.Merge:
+			return usagef("--merge does not go with %s: %s", a.mirrorSetting(), mirrorRule)
+		case a.mirror:
+			return shared.run(ctx, a, adapter.Refresh, refresh)
+		}
+		options.Soft = true
+		return shared.run(ctx, a, "sync", publish, refresh)
 	}
 }
 
@@ -68,6 +93,7 @@ func setupReset(flags *pflag.FlagSet) action {
 func writingFlags(flags *pflag.FlagSet, dryRun, allowMassDelete *bool) {
 	flags.BoolVar(dryRun, "dry-run", false, "report what would be done, and change nothing")
 	flags.BoolVar(allowMassDelete, "allow-mass-delete", false, "allow deleting more than half of an index's known records")
+	flags.Bool("wait", false, "wait while another run has the channel; --wait=false never does (default: wait only for a follower)")
 }
 
 func fullFlag(flags *pflag.FlagSet, full *bool) {
@@ -75,51 +101,6 @@ func fullFlag(flags *pflag.FlagSet, full *bool) {
 }
 
 func operationAction(flags *pflag.FlagSet, name adapter.Operation, run operation) action {
-	var options adapter.Options
-	logPath := flags.String("log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
-	flags.StringArrayVar(&options.IDs, "item", nil, "limit the run to the item with this `ID`, such as es:CHANNEL:INDEX:ID; may be repeated")
-	return func(ctx context.Context, a *app, _ []string) (err error) {
-		switch {
-		case a.mirror && (name == adapter.Publish || name == adapter.Reset):
-			return usagef("%s does not go with --mirror: %s", name, mirrorRule)
-		case slices.Contains(options.IDs, ""):
-			return usagef("--item is empty: give an item's id, or leave it out to run on every item")
-		}
-		if options.Transport, err = a.connect(); err != nil {
-			return err
-		}
-		missing := makeFile
-		switch dryRun, _ := flags.GetBool("dry-run"); {
-		case dryRun || name == adapter.Verify:
-			missing = takeAsEmpty
-		case a.mirror || name == adapter.Reset:
-			missing = refuse
-		}
-		channel, err := a.openChannel(ctx, missing)
-		if err != nil {
-			return err
-		}
-		closeLog := func() error { return nil }
-		if *logPath != "" {
-			if options.Log, closeLog, err = a.openLog(*logPath, string(name)+" of "+a.channel); err != nil {
-				return err
-			}
-		}
-		var bar *progress
-		options.OnProgress = func(now adapter.Progress) {
-			if bar == nil {
-				bar = new(a.startProgress(string(name), now.Estimate))
-			}
-			bar.show(now.Done)
-		}
-		report, err := run(ctx, channel, options)
-		if bar != nil {
-			bar.finish()
-		}
-		printed := a.printReport(report)
-		if err = cmp.Or(err, closeLog()); err == nil && report.HasDifferences() {
-			return errDifferences
-		}
-		return cmp.Or(err, printed)
-	}
+	shared := newRunFlags(flags)
+	return func(ctx context.Context, a *app, _ []string) error { return shared.run(ctx, a, name, run) }
 }

@@ -30,7 +30,7 @@ func (a *app) printReport(report adapter.Report) error {
 	if report.Conflicts+report.Links.Conflicts > 0 && !report.DryRun {
 		a.messagef("the losing values are kept: \"esthread conflicts\", with the same --channel and --thread, prints them")
 	}
-	if a.indices == "" && report.Error == "" && report.Operation != adapter.Reset && report.Counts == (adapter.Counts{}) {
+	if a.indices == "" && len(a.views) == 0 && report.Error == "" && report.Operation != adapter.Reset && report.Counts == (adapter.Counts{}) {
 		a.messagef("the channel has nothing to work on: list indices with --indices, or subscribe it to items")
 	}
 	if a.json {

@@ -34,7 +34,7 @@ func subscriptionAction(flags *pflag.FlagSet, change func(context.Context, *app,
 		case slices.Contains(*shapes, "") || slices.Contains(ids, ""):
 			return usagef("a shape or an id is empty")
 		}
-		store, _, err := a.openThread(ctx, makeFile)
+		store, _, err := a.openThread(ctx, create)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ func setupThreadExport(*pflag.FlagSet) action {
 			a.messagef("%s does not exist, so there are no items", a.thread)
 			return nil
 		}
-		store, _, err := a.openThread(ctx, makeFile)
+		store, _, err := a.openThread(ctx, create)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func setupThreadImport(*pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		store, _, err := a.openThread(ctx, makeFile)
+		store, _, err := a.openThread(ctx, create)
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func setupThreadDelete(*pflag.FlagSet) action {
 		if a.threadFileIsMissing() {
 			return fmt.Errorf("%s does not exist, so it has no item %q", a.thread, ids[0])
 		}
-		store, _, err := a.openThread(ctx, makeFile)
+		store, _, err := a.openThread(ctx, create)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,11 @@ func (k keys) read(node *yaml.Node) error {
 		key, value := pair[0], pair[1]
 		read, known := k[key.Value]
 		if !known && !strings.HasPrefix(key.Value, "x-") {
-			return errorAt(key.Line, "unknown key %s; the nearest known one is %q", quoteKey(key.Value), k.nearest(key.Value))
+			hint := ""
+			if node.Style == yaml.FlowStyle && isNull(value) {
+				hint = ". Between braces, a value with a comma needs quotes"
+			}
+			return errorAt(key.Line, "unknown key %s; the nearest known one is %q%s", quoteKey(key.Value), k.nearest(key.Value), hint)
 		}
 		if !known || isNull(value) {
 			continue

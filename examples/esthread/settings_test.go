@@ -36,6 +36,7 @@ func TestKeysAreTheGeneralFlags(t *testing.T) {
 	assert.Equal(t, []any{"other", "t.db", false}, []any{a.url, a.thread, a.compress})
 	assert.NoError(t, a.unusable["url"])
 
+	assert.Equal(t, `a/b\/😀é`, loaded(t, `{"channel":"a\/b\\/\ud83d\ude00\u00e9"}`, nil).channel)
 	for _, empty := range []string{"", "\uFEFF", "# nothing yet\n", "---\n"} {
 		assert.Equal(t, "thread.db", loaded(t, empty, nil).thread)
 	}
@@ -68,7 +69,9 @@ func TestSettingsAreReadAsSaved(t *testing.T) {
 func TestMistakesInTheSettingsNameTheirLine(t *testing.T) {
 	const view = "channel: c\nviews:\n  - index: a\n"
 	for text, want := range map[string]string{
-		"url: x\nchanel: c":                      `line 2: unknown key "chanel"; the nearest known one is "channel"`,
+		"url: x\nchanel: c":                          `line 2: unknown key "chanel"; the nearest known one is "channel"`,
+		view + "    watch: {via: SELECT a, b}":       "a value with a comma needs quotes",
+		view + "    settings:\n    \u00a0\u00a0a: 1": "line 5: it has a no-break space",
 		"ca_cert: c":                             `line 1: unknown key "ca_cert"; the nearest known one is "ca-cert"`,
 		view + "    watches: []":                 `line 4: unknown key "watches"; the nearest known one is "watch"`,
 		view + "    watch: [{tabel: a}]":         `line 4: unknown key "tabel"; the nearest known one is "table"`,

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/esthread/esthread/adapter"
@@ -49,6 +51,9 @@ func readView(entry *yaml.Node) (view, error) {
 	}
 	if err := mapping.CheckIndexName(v.Name); err != nil {
 		return v, errorAt(v.line, "index %q: %w", v.Name, err)
+	}
+	if v.Name != strings.ToLower(v.Name) {
+		return v, errorAt(v.line, "index %q: the server takes only lower case", v.Name)
 	}
 	return v, nil
 }

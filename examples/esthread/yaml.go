@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,6 +20,11 @@ import (
 
 // The errors of this file name a line and quote no value, since any may hold a password.
 
+const (
+	noBreakSpace = "\u00a0"
+	pastedSpace  = "it has a no-break space, as text from a web page may; YAML takes only plain spaces"
+)
+
 func errorAt(line int, format string, arguments ...any) error {
 	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, arguments...))
 }
@@ -27,6 +33,9 @@ func errorAt(line int, format string, arguments ...any) error {
 func parseYAML(text string) (*yaml.Node, error) {
 	if line := firstLine(text, isNoText); line > 0 {
 		return nil, errorAt(line, "it has a control character, or is not UTF-8; save the file as UTF-8")
+	}
+	if json.Valid([]byte(text)) {
+		text = jsonEscape.ReplaceAllStringFunc(text, asYAMLEscape)
 	}
 	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -43,6 +52,18 @@ func parseYAML(text string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// asYAMLEscape rewrites the two escapes of JSON that the parser lacks: a slash, and a surrogate pair.
+func asYAMLEscape(escape string) string {
+	if escape != `\/` && len(escape) != len(`\ud83d\ude00`) {
+		return escape
+	}
+	var meant string
+	_ = json.Unmarshal([]byte(`"`+escape+`"`), &meant) // It is from valid JSON.
+	return strings.Trim(strconv.QuoteToASCII(meant), `"`)
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
@@ -72,10 +93,13 @@ func syntaxError(text string, err error) error {
 		return -1
 	})
 	at = min(at, len(lines)-1)
-	indent := lines[at][:len(lines[at])-len(strings.TrimLeftFunc(lines[at], unicode.IsSpace))]
 	switch {
-	case strings.ContainsAny(indent, "\t\u00a0"):
-		return errorAt(at+1, "it is indented with a tab or a no-break space, and YAML takes only plain spaces")
+	case strings.HasPrefix(strings.TrimLeft(lines[at], " "), "\t"):
+		return errorAt(at+1, "it is indented with a tab, and YAML takes only spaces")
+	case strings.Contains(lines[at], noBreakSpace):
+		return errorAt(at+1, pastedSpace)
+	case strings.HasPrefix(lines[at], "```"):
+		return errorAt(at+1, "it is a Markdown fence; remove it")
 	case strings.HasPrefix(cause(err), "unknown anchor"):
 		return errorAt(at+1, "a * refers to an anchor that no earlier & names; put quotes around a value that begins with *")
 	}
@@ -130,6 +154,8 @@ func mergeKeys(node *yaml.Node) error {
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			return errorAt(key.Line, "a key has to be text; put quotes around a value with braces")
+		case key.Style == 0 && strings.Contains(key.Value, noBreakSpace):
+			return errorAt(key.Line, pastedSpace)
 		case lines[key.Value] > 0:
 			return errorAt(key.Line, "the key %s is already on line %d", quoteKey(key.Value), lines[key.Value])
 		case key.ShortTag() != "!!merge":

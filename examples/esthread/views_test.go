@@ -185,7 +185,7 @@ func TestWhatInitPrintsWorks(t *testing.T) {
 		r.save(r.ok(t, "init", table, "--database", r.env["SHOP"], "--compress"))
 		r.gives(0, adapter.Counts{Created: 2}, "refresh")
 		assert.JSONEq(t, `{"id":1,"title":"saw","category_id":1,"no":null,"category":{"name":"tools"}}`, r.Source("@products/1"))
-		assert.Contains(t, r.run(t, "init", "prodcuts").stderr, `there is no table "prodcuts"`)
+		assert.Contains(t, r.run(t, "init", "wares").stderr, `there is no table "wares"`)
 	})
 }
 

@@ -93,7 +93,11 @@ func syntaxError(text string, err error) error {
 		return -1
 	})
 	at = min(at, len(lines)-1)
+	// With a no-break space after its colon a key is mere text, and the error comes on a later line.
+	pasted := firstLine(strings.Join(lines[:at+1], ""), func(line string) bool { return strings.Contains(line, ":"+noBreakSpace) })
 	switch {
+	case pasted > 0:
+		return errorAt(pasted, pastedSpace)
 	case strings.HasPrefix(strings.TrimLeft(lines[at], " "), "\t"):
 		return errorAt(at+1, "it is indented with a tab, and YAML takes only spaces")
 	case strings.Contains(lines[at], noBreakSpace):

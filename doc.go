@@ -1,6 +1,11 @@
 // Package esthread is the guide to a library that keeps Elasticsearch or OpenSearch in step with a Go
 // service's own store, in both directions, and can prove it. It has no API of its own.
 //
+// # A live index from SQL tables
+//
+// [github.com/esthread/esthread/adapter/sqlview] makes one query the source of a channel, and
+// [github.com/esthread/esthread/adapter.Channel.Follow] keeps the index equal to it.
+//
 // # Keeping two sides in step
 //
 // Start with [github.com/esthread/esthread/adapter]. A channel publishes documents into the host's
@@ -39,6 +44,6 @@
 //
 // # What it leaves to the host
 //
-// The library schedules no operation, manages no mapping or lifecycle of an existing index, and builds
-// no queries. The manual is in the repository's docs folder.
+// The library manages no mapping or lifecycle of an existing index, and builds no queries.
+// The manual is in the repository's docs folder.
 package esthread

@@ -169,7 +169,8 @@ func (c Config) checkDeclared() error {
 		if _, listed := c.Indices.ShapeOf(name); !listed || c.Thread != nil {
 			return fmt.Errorf("index %q is declared, so it has to be a listed index of a mirror", name)
 		}
-		if err := (plan.Declaration{Settings: declared.Settings, Mappings: declared.Mappings}).Check(); err != nil {
+		declaration := plan.Declaration{Settings: declared.Settings, Mappings: declared.Mappings}
+		if err := cmp.Or(mapping.CheckIndexName(plan.FirstGeneration(name)), declaration.Check()); err != nil {
 			return fmt.Errorf("the declaration of %q: %w", name, err)
 		}
 	}

@@ -333,6 +333,7 @@ func TestAMirrorWithNoUsableFeedIsComparedAtAnInterval(t *testing.T) {
 			s.exec("UPDATE t SET n = '0'")
 			s.becomes("5", "0")
 			assert.LessOrEqual(t, s.said.count("level="), 1)
+			assert.Equal(t, name == "a blind", strings.Contains(fmt.Sprint(live.Status().Problems), "its capture lacks"))
 		})
 	}
 }

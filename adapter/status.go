@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/follow"
@@ -124,6 +125,11 @@ func (c *Channel) progress(ctx context.Context) (Status, error) {
 	backlog, err := side.Backlog(ctx, c.config.Feed, cursor)
 	if err != nil {
 		status.Problems = append(status.Problems, err.Error())
+	}
+	if err == nil && cursor != "" && c.config.Feed != nil {
+		if page, err := c.config.Feed.Changes(ctx, thread.ChangesRequest{Cursor: cursor, Limit: 1}); err == nil && page.Expired && !page.Trimmed && page.Why != "" {
+			status.Problems = append(status.Problems, "what waits is not known: "+page.Why)
+		}
 	}
 	// Where the feed cannot tell the age, the follower's word has to do.
 	unknown := backlog.Age == 0 && (backlog.Changes > 0 || status.Following || checkpoint.Value.Unfinished || told.Outage != "")

@@ -70,7 +70,7 @@ func Uninstall(ctx context.Context, db *sql.DB, name string) error {
 }
 
 // errTableInUse is the error of a step that did not get its lock in time.
-var errTableInUse = errors.New("an open transaction holds the table; try again when that has ended")
+var errTableInUse = fmt.Errorf("%w: an open transaction holds the table; try again when that has ended", eserr.ErrBusy)
 
 // patience spaces out the tries for a lock. The table's writers queue behind each, and get through between them.
 var patience = retry.Policy{Retries: 4, Delay: 250 * time.Millisecond}

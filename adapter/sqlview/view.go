@@ -32,7 +32,7 @@ var (
 )
 
 // Open checks a view against the database, and then installs what is missing of its capture. A mistake
-// in the settings gives [eserr.ErrInvalid], and installs nothing.
+// in the settings gives [eserr.ErrInvalid], and installs nothing. A table that stays locked gives [eserr.ErrBusy].
 func Open(ctx context.Context, db *sql.DB, config Config) (*View, error) {
 	v, err := newView(ctx, db, config)
 	if err == nil && !config.NoInstall {

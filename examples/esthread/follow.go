@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/eserr"
 )
 
 // following holds the flags of follow.
@@ -72,7 +74,7 @@ func (f following) run(ctx context.Context, a *app) error {
 	return cmp.Or(channel.Follow(ctx, f.options), closeLog())
 }
 
-// awaitChannel waits for a database that is down at the start. The library waits out later outages.
+// awaitChannel waits for a database that is down at the start, or a table that is locked. The library waits out later outages.
 func (a *app) awaitChannel(ctx context.Context) (adapter.Config, error) {
 	bare, err := a.configWithoutStores(ctx)
 	if err != nil {
@@ -85,7 +87,7 @@ func (a *app) awaitChannel(ctx context.Context) (adapter.Config, error) {
 	for first := true; ; first = false {
 		held := len(a.releases)
 		config, err := a.withStores(ctx, bare, missing)
-		if !isDown(err) || ctx.Err() != nil {
+		if !isDown(err) && !errors.Is(err, eserr.ErrBusy) || ctx.Err() != nil {
 			return config, err
 		}
 		if first {

@@ -213,6 +213,6 @@ func TestTheManualsSettingsFileWorks(t *testing.T) {
 	r := newShopRig(t, "sqlite")
 	manual, err := os.ReadFile("../../docs/command-line.md")
 	require.NoError(t, err)
-	r.save(regexp.MustCompile(`(?m)(^    .*\n)+`).FindString(string(manual)))
+	r.save(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(manual))[1])
 	assert.Contains(t, r.ok(t, "install", "--print", "--database", r.env["SHOP"]), "CREATE TRIGGER")
 }

@@ -21,6 +21,7 @@ import (
 // dataChecks gives each kind of snippet to the code that it illustrates. Nil is for those checked elsewhere.
 var dataChecks = map[string]func(*testing.T, string){
 	"architecture.md mermaid":       nil, // A picture.
+	"command-line.md yaml":          nil, // TestTheManualsSettingsFileWorks
 	"commit-log.md sql":             nil, // TestTheManualsTableServes
 	"control-and-relations.md json": checkEntry,
 	"features.md json":              checkSchema,

@@ -14,9 +14,10 @@ const (
 
 // givenOnPage declares what each page's snippets take for granted, beside ctx.
 var givenOnPage = map[string]string{
-	"README.md":                     "var (client esapi.Transport; store *sqlstore.Store; ledger *sqlstore.Ledger)",
+	"README.md":                     "var (client esapi.Transport; db *sql.DB; store *sqlstore.Store; ledger *sqlstore.Ledger)",
 	"docs/commit-log.md":            "var (db *sql.DB; transport esapi.Transport; id string; document []byte)",
 	"docs/control-and-relations.md": "var client esapi.Transport",
+	"docs/following.md":             "var (client esapi.Transport; products *sqlview.View; ledger *sqlstore.Ledger; mappings json.RawMessage)",
 	"docs/hosts.md": `var openEmptyLedger func(*testing.T) thread.Ledger
 		var openEmptyStore func(*testing.T) interface {
 			View(channel string) thread.Thread
@@ -27,12 +28,13 @@ var givenOnPage = map[string]string{
 	"docs/sink.md":     "var (transport esapi.Transport; client *sink.Client; item sink.Item; settings buffer.Settings; report func(sink.Item, error))",
 	"docs/source.md":   "type Ship struct{}; var (client esapi.Transport; use func(Ship); reader *source.Reader; since source.Checkpoint)",
 	"docs/testing.md":  "var t *testing.T",
+	"docs/views.md":    "var db *sql.DB",
 }
 
 func TestGoSnippetsCompile(t *testing.T) {
 	packages := []string{"context", "database/sql", "encoding/json", "errors", "fmt", "log", "os", "testing", "time", "github.com/elastic/go-elasticsearch/v8/esapi"}
 	for _, folder := range []string{
-		"adapter", "adapter/connect", "adapter/eserr", "adapter/estest", "adapter/sqlstore", "adapter/thread", "adapter/threadtest",
+		"adapter", "adapter/connect", "adapter/eserr", "adapter/estest", "adapter/sqlstore", "adapter/sqlview", "adapter/thread", "adapter/threadtest",
 		"control", "mapping", "relations", "sink", "sink/buffer", "sink/commitlog", "source", "verify",
 	} {
 		packages = append(packages, mainModule+"/"+folder)

@@ -55,7 +55,7 @@ func URL(t testing.TB) string {
 	return address
 }
 
-// Durable is [URL] for a benchmark, on a server that syncs its commits.
+// Durable is [URL] for a benchmark, on a server that syncs its commits and allows logical decoding.
 func Durable(ctx context.Context) (address string, drop func() error, err error) {
 	return create(ctx, durableServer)
 }

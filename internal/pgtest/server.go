@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/esthread/esthread/internal/testenv"
@@ -22,7 +21,7 @@ import (
 // sees to when the test process ends. A port that was taken meanwhile is passed over.
 const script = `
 trap '' INT HUP PIPE
-bin=$1 dir=$2 fsync=$3; shift 3
+bin=$1 dir=$2 settings=$3; shift 3
 trap '"$bin/pg_ctl" stop -D "$dir/data" -m immediate >/dev/null 2>&1; rm -rf "$dir"' EXIT
 trap exit TERM
 read -r password && echo "$password" >"$dir/password" || exit
@@ -30,7 +29,7 @@ read -r password && echo "$password" >"$dir/password" || exit
 	-E UTF8 --locale=C --no-sync >/dev/null || exit
 for port; do
 	if "$bin/pg_ctl" start -D "$dir/data" -l "$dir/log" -w -t 300 -o "-p $port -c listen_addresses=127.0.0.1 \
-		-c unix_socket_directories= -c fsync=$fsync -c max_connections=200" </dev/null >/dev/null 2>&1; then
+		-c unix_socket_directories= $settings -c max_connections=200" </dev/null >/dev/null 2>&1; then
 		echo "port $port"
 		exec >/dev/null 2>&1
 		read -r _
@@ -44,7 +43,7 @@ cat "$dir/log"
 var lifeline io.Writer
 
 func start(ctx context.Context, durable bool) (*url.URL, error) {
-	bin, err := programs(ctx)
+	bin, err := Programs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +56,11 @@ func start(ctx context.Context, durable bool) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, password, err := runScript(ctx, bin, folder, strconv.FormatBool(durable), ports)
+	settings := "-c fsync=off"
+	if durable {
+		settings = "-c fsync=on -c wal_level=logical"
+	}
+	port, password, err := runScript(ctx, bin, folder, settings, ports)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(folder))
 	}
@@ -67,12 +70,12 @@ func start(ctx context.Context, durable bool) (*url.URL, error) {
 	}, nil
 }
 
-func runScript(ctx context.Context, bin, folder, fsync string, ports []string) (port, password string, err error) {
+func runScript(ctx context.Context, bin, folder, settings string, ports []string) (port, password string, err error) {
 	user, err := testenv.ServerUser(folder)
 	if err != nil {
 		return "", "", err
 	}
-	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "pgtest", bin, folder, fsync}, ports...)...)
+	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "pgtest", bin, folder, settings}, ports...)...)
 	command.Dir = folder
 	if lifeline, err = command.StdinPipe(); err != nil {
 		return "", "", err
@@ -97,8 +100,8 @@ func runScript(ctx context.Context, bin, folder, fsync string, ports []string) (
 
 var debianInitdb = "/usr/lib/postgresql/*/bin/initdb"
 
-// programs finds the folder of the server's programs.
-func programs(ctx context.Context) (string, error) {
+// Programs finds the folder of the server's programs.
+func Programs(ctx context.Context) (string, error) {
 	if debian, _ := filepath.Glob(debianInitdb); len(debian) > 0 {
 		return filepath.Dir(debian[len(debian)-1]), nil
 	}

@@ -22,7 +22,7 @@ func TestRatiosAreOfOneRunAndAgainstTheBestPeer(t *testing.T) {
 			r.add(label{reading, contender}, task.Usage{Wall: time.Duration(seconds) * time.Second, PeakBytes: 30e6 * seconds})
 		}
 	}
-	report := r.markdown("")
+	report := r.markdown("", nil)
 	assert.Contains(t, report, "| Read: speed over the best Go peer's | 2.50 (1.00–3.00) | ≥ 2 | yes |")
 	assert.Contains(t, report, "| The read command: speed over elasticdump's | 4.00 (4.00–4.00) | ≥ 7 | no |")
 	assert.Contains(t, report, "| Peak MB: read | 60 (30–120) | ≤ 64 | yes |")
@@ -80,6 +80,7 @@ func TestALinkCarriesEveryByte(t *testing.T) {
 func TestWrongFlagsAreNamed(t *testing.T) {
 	for reason, flag := range map[string]string{
 		`no suite "red"`: "-suites=red", `no contender "us"`: "-only=us", "-documents": "-documents=5", "-runs": "-runs=0", "not a flag": "read",
+		`no part "lag"`: "-parts=lag", "-products": "-products=5", "-load-time": "-load-time=0",
 	} {
 		_, err := parseFlags([]string{flag})
 		require.ErrorContains(t, err, reason)

@@ -22,6 +22,7 @@ var panels = []panel{
 	{"Publish and verify, seconds", wall, []string{firstPublish, verifying, publishDeleted, publishUpdated, publishUnchanged}},
 	{"Refresh, seconds", wall, []string{firstRefresh, refreshChanged, firstMirror, mirrorChanged}},
 	{"Commit log, seconds", wall, []string{drainBare, drainHistory, drainLatest}},
+	{"First load of a view, seconds", wall, []string{firstLoad}},
 }
 
 type bar struct {

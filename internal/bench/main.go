@@ -24,6 +24,9 @@ type options struct {
 	profile         bool
 	only            []string
 	link            link
+	liveFlags       liveOptions
+	// liveRuns is runs for the live suites.
+	liveRuns int
 }
 
 // suite is a set of measurements that are taken in turn, once in each run.
@@ -32,7 +35,9 @@ type suite struct {
 	optional bool
 	// brief says that a tenth of the documents is over before the server has compiled its code for them.
 	brief bool
-	run   func(b *bench, ctx context.Context, documents int) error
+	// live says that the size is in products, and that one run is usual.
+	live bool
+	run  func(b *bench, ctx context.Context, documents int) error
 }
 
 var suites = []suite{
@@ -47,6 +52,8 @@ var suites = []suite{
 	{name: "commitlog", run: (*bench).commitLog},
 	{name: "link", run: (*bench).compareLinks},
 	{name: "scale", run: (*bench).scale, optional: true},
+	{name: "live", run: (*bench).live, live: true},
+	{name: "live-scale", run: (*bench).liveScale, live: true, optional: true},
 }
 
 // fewestDocuments leaves at least one document in 1% of the warm-up's tenth.
@@ -75,18 +82,29 @@ func parseFlags(arguments []string) (o options, err error) {
 	names := flags.String("suites", strings.Join(usual, ","), "the suites to run, of "+strings.Join(all, ", "))
 	only := flags.String("only", "", "run just these `contenders`, such as esthread,floor")
 	flags.IntVar(&o.documents, "documents", 200_000, "the number of documents")
-	flags.IntVar(&o.runs, "runs", 3, "how often each measurement is taken")
+	flags.IntVar(&o.runs, "runs", 3, "how often each measurement is taken; the live suites run once unless this is given")
+	flags.IntVar(&o.liveFlags.products, "products", 100_000, "the number of products in the live suite")
+	flags.DurationVar(&o.liveFlags.loadTime, "load-time", 20*time.Second, "how long each load of the live suites lasts")
+	parts := flags.String("parts", "", fmt.Sprint("run just these `parts` of the live suite, of ", allParts))
 	flags.StringVar(&o.url, "url", "", "a server without authentication to use, instead of starting one")
 	flags.StringVar(&o.out, "out", "out", "the `folder` for results.md, chart.svg and profiles")
 	flags.BoolVar(&o.profile, "profile", false, "keep CPU and allocation profiles of each Go contender's last run")
 	flags.DurationVar(&o.link.roundTrip, "link-delay", 20*time.Millisecond, "the slow link's round trip")
 	flags.IntVar(&o.link.megabits, "link-mbit", 100, "the slow link's megabits a second, each way")
 	_ = flags.Parse(arguments)
+	o.liveRuns = 1
+	flags.Visit(func(given *flag.Flag) {
+		if given.Name == "runs" {
+			o.liveRuns = o.runs
+		}
+	})
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag", flags.Arg(0))
-	case o.documents < fewestDocuments:
-		return o, fmt.Errorf("-documents must be at least %d", fewestDocuments)
+	case o.documents < fewestDocuments || o.liveFlags.products < fewestDocuments:
+		return o, fmt.Errorf("-documents and -products must be at least %d", fewestDocuments)
+	case o.liveFlags.loadTime < time.Second:
+		return o, errors.New("-load-time must be at least 1s")
 	case o.runs < 1 || o.link.megabits < 1 || o.link.roundTrip < 0:
 		return o, errors.New("-runs and -link-mbit must be positive, and -link-delay not negative")
 	}
@@ -102,6 +120,9 @@ func parseFlags(arguments []string) (o options, err error) {
 		if !slices.Contains(contenderNames, name) {
 			return o, fmt.Errorf("there is no contender %q, only %s", name, strings.Join(contenderNames, ", "))
 		}
+	}
+	if o.liveFlags.parts, err = parseParts(*parts); err != nil {
+		return o, err
 	}
 	o.out, err = filepath.Abs(o.out)
 	return o, err
@@ -120,8 +141,9 @@ type bench struct {
 	// postgres is the URL of the scratch database, while that is not a SQLite file.
 	postgres string
 	// round counts from 1. Round 0 warms the server up, and is not kept.
-	round   int
-	results results
+	round    int
+	results  results
+	readings readings
 }
 
 func run(ctx context.Context, o options) (err error) {
@@ -151,25 +173,48 @@ func run(ctx context.Context, o options) (err error) {
 	if len(b.results) == 0 {
 		return failure
 	}
-	heading := fmt.Sprintf("%d documents, medians of %d runs, in %s. %s.", o.documents, o.runs, time.Since(began).Round(time.Second), setting)
-	report := b.results.markdown(heading)
+	heading := fmt.Sprintf("%s, in %s. %s.", o.sizes(), time.Since(began).Round(time.Second), setting)
+	report := b.results.markdown(heading, b.readings)
 	fmt.Print(report)
 	return errors.Join(failure,
 		os.WriteFile(filepath.Join(o.out, "results.md"), []byte(report), 0o644),
 		os.WriteFile(filepath.Join(o.out, "chart.svg"), []byte(b.results.chart()), 0o644))
 }
 
+// sizes says how large the chosen suites were.
+func (o options) sizes() string {
+	var sizes []string
+	if slices.ContainsFunc(o.suites, func(s suite) bool { return !s.live }) {
+		sizes = append(sizes, fmt.Sprintf("%d documents, %s", o.documents, medianOf(o.runs)))
+	}
+	if slices.ContainsFunc(o.suites, func(s suite) bool { return s.live }) {
+		sizes = append(sizes, fmt.Sprintf("%d products, loads of %s, %s", o.liveFlags.products, o.liveFlags.loadTime, medianOf(o.liveRuns)))
+	}
+	return strings.Join(sizes, "; ")
+}
+
+func medianOf(runs int) string {
+	if runs == 1 {
+		return "one run"
+	}
+	return fmt.Sprintf("medians of %d runs", runs)
+}
+
 // runSuites goes on after a suite has failed.
 func (b *bench) runSuites(ctx context.Context) (failures error) {
 	for _, s := range b.suites {
 		b.round = 0
-		warmUp := b.documents / 10
+		size, runs := b.documents, b.runs
+		if s.live {
+			size, runs = b.liveFlags.products, b.liveRuns
+		}
+		warmUp := size / 10
 		if s.brief {
-			warmUp = b.documents
+			warmUp = size
 		}
 		err := s.run(b, ctx, warmUp)
-		for b.round = 1; b.round <= b.runs && err == nil; b.round++ {
-			err = s.run(b, ctx, b.documents)
+		for b.round = 1; b.round <= runs && err == nil; b.round++ {
+			err = s.run(b, ctx, size)
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))

@@ -23,9 +23,10 @@ const (
 	esutil      = "esutil"
 	docappender = "docappender"
 	elasticdump = "elasticdump"
+	pgsync      = "pgsync"
 )
 
-var contenderNames = []string{ours, ourCommand, floor, olivere, esapi, esutil, docappender, elasticdump}
+var contenderNames = []string{ours, ourCommand, floor, olivere, esapi, esutil, docappender, elasticdump, pgsync}
 
 // The works of reading and writing.
 const (

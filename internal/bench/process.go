@@ -50,11 +50,29 @@ func (b *bench) program(ctx context.Context, name string) (string, error) {
 // output is the file with what the last process printed.
 func (b *bench) output() string { return filepath.Join(b.folder, "output") }
 
-// execute runs a program to its end, and gives what it cost.
-func (b *bench) execute(ctx context.Context, name string, arguments ...string) (usage task.Usage, err error) {
+// usageFile has what the last process cost.
+func (b *bench) usageFile() string { return filepath.Join(b.folder, "usage") }
+
+// metered is a command that leaves its cost in the usage file.
+func (b *bench) metered(ctx context.Context, name string, arguments ...string) (*exec.Cmd, error) {
 	meter, meterErr := b.program(ctx, "meter")
 	program, programErr := b.program(ctx, name)
 	if err := errors.Join(meterErr, programErr); err != nil {
+		return nil, err
+	}
+	command := exec.CommandContext(ctx, meter, append([]string{b.usageFile(), program}, arguments...)...)
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	return command, nil
+}
+
+// execute runs a program to its end, and gives what it cost.
+func (b *bench) execute(ctx context.Context, name string, arguments ...string) (task.Usage, error) {
+	return b.executeIn(ctx, "", name, arguments...)
+}
+
+func (b *bench) executeIn(ctx context.Context, folder, name string, arguments ...string) (usage task.Usage, err error) {
+	command, err := b.metered(ctx, name, arguments...)
+	if err != nil {
 		return usage, err
 	}
 	// Truncating it instead would make some file systems write the new content out on closing.
@@ -67,14 +85,11 @@ func (b *bench) execute(ctx context.Context, name string, arguments ...string) (
 	}
 	defer stdout.Close()
 	var stderr bytes.Buffer
-	usageFile := filepath.Join(b.folder, "usage")
-	command := exec.CommandContext(ctx, meter, append([]string{usageFile, program}, arguments...)...)
-	command.Stdout, command.Stderr = stdout, &stderr
-	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	command.Dir, command.Stdout, command.Stderr = folder, stdout, &stderr
 	if err := command.Run(); err != nil {
 		return usage, fmt.Errorf("%s: %w\n%s", name, err, testenv.Tail(stderr.Bytes()))
 	}
-	return readJSON[task.Usage](usageFile)
+	return readJSON[task.Usage](b.usageFile())
 }
 
 func readJSON[T any](path string) (value T, err error) {
@@ -106,9 +121,7 @@ func (b *bench) measure(name label, work func(task.Task) (task.Usage, error)) er
 		return nil
 	}
 	t := b.scratchTask()
-	if b.profile {
-		t.Profile = filepath.Join(b.out, notInFileName.ReplaceAllString(name.work+" "+name.contender, "-"))
-	}
+	t.Profile = b.profilePrefix(name)
 	usage, err := work(t)
 	if err != nil {
 		return fmt.Errorf("%s, %s: %w", name.work, name.contender, err)
@@ -119,6 +132,14 @@ func (b *bench) measure(name label, work func(task.Task) (task.Usage, error)) er
 			b.round, name.work, name.contender, wall(usage), cpu(usage), peak(usage))
 	}
 	return nil
+}
+
+// profilePrefix is empty unless profiles are wanted.
+func (b *bench) profilePrefix(name label) string {
+	if !b.profile {
+		return ""
+	}
+	return filepath.Join(b.out, notInFileName.ReplaceAllString(name.work+" "+name.contender, "-"))
 }
 
 func (b *bench) runsContender(name string) bool {

@@ -71,15 +71,23 @@ func least(figures ...figure) (best figure) {
 	return best
 }
 
-// format gives the median and the range.
+// format gives the median and the range of several runs.
 func (f figure) format(decimals int) string {
+	switch {
+	case len(f) == 0:
+		return ""
+	case f.median() == fellBehind:
+		return "fell behind"
+	case len(f) == 1:
+		return fmt.Sprintf("%.*f", decimals, f[0])
+	}
 	return fmt.Sprintf("%.*f (%.*f–%.*f)", decimals, f.median(), decimals, slices.Min(f), decimals, slices.Max(f))
 }
 
-func (r results) markdown(heading string) string {
+func (r results) markdown(heading string, live readings) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s The lowest and highest run are in brackets.\n", heading)
-	if targets := r.targets(); len(targets) > 0 {
+	if targets := r.targets(live); len(targets) > 0 {
 		text.WriteString("\n| Comparison | Measured | Target | Met |\n|---|---|---|---|\n")
 		for _, t := range targets {
 			verdict := "no"
@@ -89,6 +97,7 @@ func (r results) markdown(heading string) string {
 			fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", t.name, t.value.format(t.decimals()), t.bound, verdict)
 		}
 	}
+	text.WriteString(live.markdown())
 	text.WriteString("\n| Work | Contender | Wall s | Client CPU s | Peak MB |\n|---|---|---|---|---|\n")
 	for _, s := range r.byWork() {
 		of := func(m metric) figure { return r.figure(m, s.work, s.contender) }

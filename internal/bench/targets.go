@@ -38,7 +38,7 @@ func (t target) decimals() int {
 }
 
 // targets gives those that the results bear on.
-func (r results) targets() []target {
+func (r results) targets(live readings) []target {
 	seconds := func(work, contender string) figure { return r.figure(wall, work, contender) }
 	our := func(work string) figure { return seconds(work, ours) }
 	readCPU := func(contender string) figure { return r.figure(cpu, readingReplayed, contender) }
@@ -76,5 +76,5 @@ func (r results) targets() []target {
 			target{"Ten times the size: time of " + work, growth(wall), atMost(11.5)},
 			target{"Ten times the size: memory of " + work, growth(peak), atMost(1.2)})
 	}
-	return slices.DeleteFunc(all, func(t target) bool { return len(t.value) == 0 })
+	return slices.DeleteFunc(append(all, liveTargets(r, live)...), func(t target) bool { return len(t.value) == 0 })
 }

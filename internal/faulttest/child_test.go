@@ -3,14 +3,11 @@
 package faulttest
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -23,9 +20,8 @@ import (
 	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/testkit/childtest"
 )
-
-const jobVariable = "ESTHREAD_FAULTTEST_JOB"
 
 // job is an operation for this test binary to run as a process of its own.
 type job struct {
@@ -49,21 +45,10 @@ type message struct {
 }
 
 func TestMain(m *testing.M) {
-	text := os.Getenv(jobVariable)
-	if text == "" {
-		code := m.Run()
-		printTally()
-		os.Exit(code)
-	}
-	var j job
-	err := json.Unmarshal([]byte(text), &j)
-	if err == nil {
-		err = j.run(context.Background())
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	childtest.RunIfChild(job.run)
+	code := m.Run()
+	printTally()
+	os.Exit(code)
 }
 
 func (j job) run(ctx context.Context) error {
@@ -123,10 +108,8 @@ func (l *lockedLedger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) 
 
 // child is a job's process.
 type child struct {
-	t       *testing.T
-	command *exec.Cmd
-	input   io.Writer
-	output  *bufio.Reader
+	*childtest.Child
+	t *testing.T
 	// step is the one that it was first held at.
 	step string
 }
@@ -145,38 +128,22 @@ func (w *world) launch(j job) *child {
 	t := w.t
 	t.Helper()
 	j.Site, j.URL = w.site, w.server.URL()
-	text, err := json.Marshal(j)
-	require.NoError(t, err)
-	program, err := os.Executable()
-	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
-	c := &child{t: t, command: exec.CommandContext(ctx, program)}
-	c.command.Env = append(os.Environ(), jobVariable+"="+string(text), "GORACE=atexit_sleep_ms=0")
-	c.command.Stderr = t.Output()
-	c.input, err = c.command.StdinPipe()
-	require.NoError(t, err)
-	output, err := c.command.StdoutPipe()
-	require.NoError(t, err)
-	c.output = bufio.NewReader(output)
-	require.NoError(t, c.command.Start())
-	t.Cleanup(func() {
-		cancel()
-		_ = c.command.Wait()
-	})
-	return c
+	t.Cleanup(cancel)
+	return &child{Child: childtest.Start(ctx, t, j), t: t}
 }
 
 func (c *child) next() (m message) {
-	line, err := c.output.ReadBytes('\n')
+	line, err := c.Output.ReadBytes('\n')
 	require.NoError(c.t, err)
 	require.NoError(c.t, json.Unmarshal(line, &m))
 	return m
 }
 
-func (c *child) signal(signal syscall.Signal) { require.NoError(c.t, c.command.Process.Signal(signal)) }
+func (c *child) signal(signal syscall.Signal) { require.NoError(c.t, c.Command.Process.Signal(signal)) }
 
 func (c *child) proceed() {
-	_, err := io.WriteString(c.input, "\n")
+	_, err := io.WriteString(c.Input, "\n")
 	require.NoError(c.t, err)
 }
 
@@ -184,15 +151,15 @@ func (c *child) proceed() {
 func (c *child) finish() message {
 	c.proceed()
 	last := c.next()
-	require.NoError(c.t, c.command.Wait())
+	require.NoError(c.t, c.Command.Wait())
 	return last
 }
 
 // kill requires that SIGKILL ends the process, and before its run has ended.
 func (c *child) kill() {
 	c.signal(syscall.SIGKILL)
-	rest, err := io.ReadAll(c.output)
+	rest, err := io.ReadAll(c.Output)
 	require.NoError(c.t, err)
 	require.NotContains(c.t, string(rest), `"Step":""`, "the run had ended")
-	require.EqualError(c.t, c.command.Wait(), "signal: killed")
+	require.EqualError(c.t, c.Command.Wait(), "signal: killed")
 }

@@ -41,7 +41,9 @@ func (s *shop) follow(ctx context.Context) error {
 	return s.channel.Follow(ctx, adapter.FollowOptions{})
 }
 
-// awaitProduct returns once a search finds a product as it was last committed.
-func (s *shop) awaitProduct(ctx context.Context, id string) error {
-	return s.channel.Wait(ctx, adapter.WaitOptions{IDs: []string{id}})
+// await returns once a search finds some products, or with no id all, as they were last committed.
+func (s *shop) await(ctx context.Context, ids ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	return s.channel.Wait(ctx, adapter.WaitOptions{IDs: ids})
 }

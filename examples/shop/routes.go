@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -49,9 +48,7 @@ func (s *shop) putProduct(w http.ResponseWriter, r *http.Request) {
 		unavailable(w, err)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), longestWait)
-	defer cancel()
-	if err := s.awaitProduct(ctx, strconv.FormatInt(id, 10)); err != nil {
+	if err := s.await(r.Context(), strconv.FormatInt(id, 10)); err != nil {
 		slog.Warn("a product is saved, and not yet searchable", "id", id, "error", err)
 		w.WriteHeader(http.StatusAccepted)
 		return

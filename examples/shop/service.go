@@ -15,8 +15,8 @@ import (
 	"github.com/esthread/esthread/adapter"
 )
 
-// longestWait is how long a write waits to become searchable.
-const longestWait = 10 * time.Second
+// longestWait is how long the start, or a write, waits for the index.
+const longestWait = 30 * time.Second
 
 type shop struct {
 	db      *sql.DB
@@ -37,6 +37,9 @@ func (s *shop) serve(ctx context.Context, listener net.Listener) error {
 	defer stopFollowing()
 	group.Go(func() error { return s.follow(following) })
 	group.Go(func() error {
+		if err := s.await(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("searches may find less at first", "error", err)
+		}
 		slog.Info("listening", "url", "http://"+listener.Addr().String())
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err

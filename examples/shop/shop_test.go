@@ -26,9 +26,9 @@ func TestAClientFindsWhatItHasWritten(t *testing.T) {
 				return send(http.MethodGet, "/search?q="+url.QueryEscape(words), "", http.StatusOK)
 			}
 
+			assert.Equal(t, 5, strings.Count(search(""), `"id"`))
 			send(http.MethodPut, "/products/1", `{"title":"Copper kettle","cents":5900,"category":1}`, http.StatusNoContent)
 			assert.JSONEq(t, `[{"id":1,"title":"Copper kettle","cents":5900,"category":"Kitchen"}]`, search("kitchen kettle"))
-			assert.Equal(t, 5, strings.Count(search(""), `"id"`))
 			for _, words := range []string{`kettle OR spade`, `title:k*`, `"}},"query":{"match_all":{}}`} {
 				assert.JSONEq(t, `[]`, search(words), words)
 			}

@@ -4,6 +4,7 @@ package followtest
 
 import (
 	"net/http"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,15 +18,22 @@ import (
 // pastTheLease is long enough for the other follower to take over and write.
 func (w *world) pastTheLease() time.Duration { return between(w.random, lease*3/2, lease*5/2) }
 
-// catchWrite holds a follower's next bulk request in its proxy, and reports whether one came. Release lets the
-// hook have the request, and waits for that.
-func (f *follower) catchWrite(then faultproxy.Hook) (caught bool, release func()) {
+// Each matches an action of a bulk request, and gives its product.
+var (
+	anyWrite = regexp.MustCompile(`"_id":"(\d+)"`)
+	creation = regexp.MustCompile(`\{"create":\{[^}]*"_id":"(\d+)"`)
+)
+
+// catch holds a follower's next bulk request with such an action in its proxy. The product is empty if none came.
+// Release lets the hook have the request, and waits for that.
+func (f *follower) catch(action *regexp.Regexp, then faultproxy.Hook) (product string, release func()) {
 	var taken atomic.Bool
-	arrived, released, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	arrived, released, done := make(chan string, 1), make(chan struct{}), make(chan struct{})
 	f.cluster.SetHook(func(call *faultproxy.Call) {
-		if call.Is(http.MethodPost, "_bulk") && taken.CompareAndSwap(false, true) {
+		match := action.FindSubmatch(call.Body)
+		if call.Is(http.MethodPost, "_bulk") && match != nil && taken.CompareAndSwap(false, true) {
 			defer close(done)
-			close(arrived)
+			arrived <- string(match[1])
 			select {
 			case <-released:
 			case <-f.t.Context().Done():
@@ -35,31 +43,31 @@ func (f *follower) catchWrite(then faultproxy.Hook) (caught bool, release func()
 	})
 	defer f.cluster.SetHook(nil)
 	select {
-	case <-arrived:
-	case <-time.After(2 * lease):
+	case product = <-arrived:
+	case <-time.After(5 * time.Second):
 		if taken.CompareAndSwap(false, true) {
-			return false, func() {}
+			return "", func() {}
 		}
+		product = <-arrived
 	}
-	return true, func() { close(released); <-done }
+	return product, func() { close(released); <-done }
 }
 
 func (w *world) kill() {
 	victim, standby := w.roles()
 	time.Sleep(between(w.random, 0, 400*time.Millisecond))
-	how, caught, release := "the holder, at any moment", true, func() {}
+	how, product, release := "the holder, at any moment", "", func() {}
 	switch w.random.IntN(8) {
 	case 0:
 		how, victim = "the standby", standby
 	case 1, 2:
-		how = "the holder, whose write is lost"
-		caught, release = victim.catchWrite((*faultproxy.Call).Reset)
+		if product, release = victim.catch(anyWrite, (*faultproxy.Call).Reset); product != "" {
+			how = "the holder, whose write is lost"
+		}
 	case 3, 4:
-		how = "the holder, whose write lands"
-		caught, release = victim.catchWrite((*faultproxy.Call).Swallow)
-	}
-	if !caught {
-		how = "the holder, at any moment"
+		if product, release = victim.catch(anyWrite, (*faultproxy.Call).Swallow); product != "" {
+			how = "the holder, whose write lands"
+		}
 	}
 	victim.kill()
 	release()
@@ -74,17 +82,19 @@ func (w *world) pause() {
 	w.count("pauses: at any moment")
 }
 
-// pauseAtAWrite makes sure of the worst case: old values that land after the next holder's.
+// pauseAtAWrite makes sure of the worst case: a document that is created after the next holder has dealt with its delete.
 func (w *world) pauseAtAWrite() {
 	holder, _ := w.roles()
-	caught, release := holder.catchWrite(func(call *faultproxy.Call) { call.Forward() })
-	w.suspend(holder)
-	release()
-	if caught {
-		w.count("pauses: with a write that lands afterwards")
-	} else {
-		w.count("pauses: at any moment")
+	product, release := holder.catch(creation, func(call *faultproxy.Call) { call.Forward() })
+	if product == "" {
+		w.pause()
+		return
 	}
+	w.mustCommit("DELETE FROM products WHERE id = " + product)
+	w.suspend(holder)
+	require.NoError(w.t, w.wait())
+	release()
+	w.count("pauses: with a write that lands afterwards")
 }
 
 func (w *world) suspend(f *follower) {

@@ -45,19 +45,20 @@ func TestTheIndexEqualsTheTables(t *testing.T) {
 	}
 }
 
-// runShort has each fault and each migration once.
+// runShort has each kind of fault, and half of the migrations.
 func (w *world) runShort() {
+	w.round()
 	w.roundBesideALongTransaction((*world).kill)
-	w.round((*world).kill, (*world).cutCluster)
-	w.round((*world).kill, (*world).cutDatabase)
-	for _, m := range migrations {
-		w.round(m.apply)
+	w.round((*world).kill, (*world).cutCluster, (*world).cutDatabase)
+	for _, i := range w.random.Perm(len(migrations))[:len(migrations)/2] {
+		w.round(migrations[i].apply)
 	}
 	w.round((*world).pauseAtAWrite)
 }
 
 // runLong has at most one migration in a round, since a second would hide a miss of the first.
 func (w *world) runLong(kills int) {
+	order := w.random.Perm(len(migrations))
 	for round := 0; kills > 0; round++ {
 		events := []event{(*world).kill, (*world).kill}[:min(kills, 2)]
 		kills -= len(events)
@@ -70,7 +71,7 @@ func (w *world) runLong(kills int) {
 		case 1:
 			w.round(events...)
 		case 2:
-			w.round(append(events, migrations[(round/3+int(*seed%6))%len(migrations)].apply)...)
+			w.round(append(events, migrations[order[round/3%len(order)]].apply)...)
 		}
 	}
 }

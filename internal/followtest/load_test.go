@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/internal/sqlconn"
 )
@@ -113,6 +114,16 @@ func (w *world) write(random *rand.Rand) {
 // lostARace holds for a deadlock, and for a key that another transaction has just taken or removed.
 func lostARace(err error) bool {
 	return err != nil && slices.Contains([]string{"40P01", "23503", "23505"}, sqlconn.State(err))
+}
+
+// mustCommit tries again until it has won.
+func (w *world) mustCommit(statements ...string) {
+	err := w.transact(statements, commit)
+	for lostARace(err) {
+		err = w.transact(statements, commit)
+	}
+	require.NoError(w.t, err, statements)
+	w.note("committed %q", statements)
 }
 
 func commit(tx *sql.Tx) error { return tx.Commit() }

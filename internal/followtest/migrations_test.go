@@ -5,8 +5,6 @@ package followtest
 import (
 	"fmt"
 	"strings"
-
-	"github.com/stretchr/testify/require"
 )
 
 // migration changes documents in a way that no trigger notes. Its number is new each time.
@@ -81,12 +79,6 @@ func (w *world) productColumn(prefix string) string {
 }
 
 func (m migration) apply(w *world) {
-	statements := m.statements(w, w.random.IntN(1_000_000_000)+1)
-	err := w.transact(statements, commit)
-	for lostARace(err) {
-		err = w.transact(statements, commit)
-	}
-	require.NoError(w.t, err, m.name)
-	w.note("migration %q", statements)
+	w.mustCommit(m.statements(w, w.random.IntN(1_000_000_000)+1)...)
 	w.count("migrations: " + m.name)
 }

@@ -92,16 +92,20 @@ func (w *world) differences(expected []string) (lines []string) {
 	return lines
 }
 
-// settle looks twice: at what the wait has made searchable, and at any write that it has not.
-func (w *world) settle(expected []string) (differences []string) {
+func (w *world) wait() error {
 	ctx, cancel := context.WithTimeout(w.t.Context(), testworld.Patience)
 	defer cancel()
-	err := eserr.ErrNotFollowed
-	// On a busy machine, a process can take longer to start than a wait allows.
-	for errors.Is(err, eserr.ErrNotFollowed) {
-		err = w.channel.Wait(ctx, adapter.WaitOptions{})
+	for {
+		// On a busy machine, a process can take longer to start than a wait allows.
+		if err := w.channel.Wait(ctx, adapter.WaitOptions{}); !errors.Is(err, eserr.ErrNotFollowed) {
+			return err
+		}
 	}
-	if err != nil {
+}
+
+// settle looks twice: at what the wait has made searchable, and at any write that it has not.
+func (w *world) settle(expected []string) []string {
+	if err := w.wait(); err != nil {
 		return []string{"the wait failed: " + err.Error()}
 	}
 	if differences := w.differences(expected); len(differences) > 0 {

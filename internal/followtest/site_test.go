@@ -71,7 +71,7 @@ func (s site) config(ctx context.Context, db *sql.DB) (adapter.Config, error) {
 		Indices: mapping.Indices{{Index: s.Index, Shape: "products"}},
 		Declared: map[string]adapter.Declaration{s.Index: {
 			// Only a wait makes anything searchable.
-			Settings: []byte(`{"number_of_shards":3,"number_of_replicas":0,"refresh_interval":-1}`),
+			Settings: []byte(`{"number_of_shards":2,"number_of_replicas":0,"refresh_interval":-1}`),
 			Mappings: []byte(`{"dynamic":false}`),
 		}},
 		Lease: lease, RetryDelay: 20 * time.Millisecond,

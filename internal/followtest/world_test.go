@@ -66,7 +66,7 @@ func newWorld(t *testing.T, s site, random *rand.Rand) *world {
 	require.NoError(t, err)
 	w.db.SetMaxIdleConns(writers + 2)
 	t.Cleanup(func() { require.NoError(t, w.db.Close()) })
-	require.NoError(t, w.transact(schema(), commit))
+	w.mustCommit(schema()...)
 
 	pool, err := sql.Open(w.Driver, w.DSN)
 	require.NoError(t, err)

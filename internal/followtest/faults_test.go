@@ -92,7 +92,10 @@ func (w *world) pauseAtAWrite() {
 	}
 	w.mustCommit("DELETE FROM products WHERE id = " + product)
 	w.suspend(holder)
-	require.NoError(w.t, w.wait())
+	// Unless the other has taken over, the follower itself is still waiting for that request.
+	if next, _ := w.roles(); next != holder {
+		require.NoError(w.t, w.wait())
+	}
 	release()
 	w.count("pauses: with a write that lands afterwards")
 }

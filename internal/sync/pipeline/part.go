@@ -41,22 +41,6 @@ type Options struct {
 // batches that are under way.
 type Interlude func(ctx context.Context, land func() error) error
 
-// everRarer passes over one more call after each that it takes.
-func (i Interlude) everRarer() Interlude {
-	if i == nil {
-		return nil
-	}
-	taken, passed := 0, 0
-	return func(ctx context.Context, land func() error) error {
-		if passed < taken {
-			passed++
-			return nil
-		}
-		taken, passed = taken+1, 0
-		return i(ctx, land)
-	}
-}
-
 // part is a share of a stage, under way.
 type part struct {
 	s       *step.Step

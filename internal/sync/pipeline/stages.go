@@ -132,8 +132,6 @@ func collectDocuments(ctx context.Context, p *part) error {
 
 // collectItems reads the feed to its end before anything is written.
 func collectItems(ctx context.Context, p *part) error {
-	// The feed grows during an interlude. With one after every page, a busy feed's end would never be reached.
-	p.options.Interlude = p.options.Interlude.everRarer()
 	return each(ctx, p, discover.Changes(ctx, p.s, p.cursor), func(changes []thread.ChangePage) error {
 		return discover.NoteChanges(ctx, p.s, changes[0])
 	})

@@ -92,11 +92,11 @@ func (w *world) pauseAtAWrite() {
 	}
 	w.mustCommit("DELETE FROM products WHERE id = " + product)
 	w.suspend(holder)
-	// Unless the other has taken over, the follower itself is still waiting for that request.
-	if next, _ := w.roles(); next != holder {
-		require.NoError(w.t, w.wait())
+	if next, _ := w.roles(); next == holder {
+		release() // Nobody has taken over, so it is still waiting for that request.
+	} else {
+		w.heldWrite = release
 	}
-	release()
 	w.count("pauses: with a write that lands afterwards")
 }
 

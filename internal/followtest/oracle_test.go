@@ -117,6 +117,11 @@ func (w *world) settle(expected []string) []string {
 
 // check demands that the index equals the tables as soon as a wait returns. Only after a pause may it take longer.
 func (w *world) check() {
+	if w.heldWrite != nil {
+		require.NoError(w.t, w.wait())
+		w.heldWrite()
+		w.heldWrite = nil
+	}
 	expected := w.expected()
 	differences := w.settle(expected)
 	if len(differences) > 0 && w.lateWrite {

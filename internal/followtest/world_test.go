@@ -41,6 +41,8 @@ type world struct {
 	listings atomic.Int64
 	// lateWrite says that a follower has woken from a pause since the last check.
 	lateWrite bool
+	// heldWrite, unless nil, lets a paused follower's request land.
+	heldWrite func()
 
 	mu     sync.Mutex
 	counts map[string]int

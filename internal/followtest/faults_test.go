@@ -56,7 +56,8 @@ func (f *follower) catch(action *regexp.Regexp, then faultproxy.Hook) (product s
 func (w *world) kill() {
 	victim, standby := w.roles()
 	time.Sleep(between(w.random, 0, 400*time.Millisecond))
-	how, product, release := "the holder, at any moment", "", func() {}
+	var product string
+	how, release := "the holder, at any moment", func() {}
 	switch w.random.IntN(8) {
 	case 0:
 		how, victim = "the standby", standby

@@ -151,6 +151,12 @@ func (c Config) check() error {
 }
 
 func (c Config) checkMirrors() error {
+	if only, knowsItsShape := c.resolved().Reader.(interface{ Shape() string }); knowsItsShape && c.Thread == nil {
+		listed := func(binding mapping.Binding) bool { return cmp.Or(binding.Shape, binding.Index) == only.Shape() }
+		if !slices.ContainsFunc(c.Indices, listed) {
+			return fmt.Errorf("the mirror's items have the shape %q, and no index is listed with it", only.Shape())
+		}
+	}
 	for shape, reader := range c.Mirrors {
 		if reader == nil || strings.Contains(shape, ":") {
 			return fmt.Errorf("the mirror of the shape %q needs a reader, and a shape with no colon", shape)

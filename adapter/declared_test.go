@@ -33,6 +33,14 @@ func TestADeclaredIndexIsMadeBehindItsAliasAndThenLeftAsItIs(t *testing.T) {
 	require.ErrorContains(t, mirror.Refresh().Err, "add the alias again")
 }
 
+func TestAViewWithNoIndexIsRefused(t *testing.T) {
+	s := newSite(t, 1)
+	config := s.Config("site", "@things")
+	config.Thread, config.Mirror = nil, s.open(s.view)
+	_, err := adapter.New(config)
+	assert.ErrorContains(t, err, `the shape "thing", and no index`)
+}
+
 func TestAMirrorMovesADocumentWithItsRouting(t *testing.T) {
 	s := newSite(t, 8)
 	s.exec("ALTER TABLE t ADD COLUMN tenant text DEFAULT 'a'")

@@ -57,6 +57,9 @@ func newView(ctx context.Context, db *sql.DB, config Config) (v *View, err error
 	return v, v.named(err)
 }
 
+// Shape is that of every item: the view's name. A channel refuses a view whose shape none of its indices has.
+func (v *View) Shape() string { return v.config.Name }
+
 func (v *View) named(err error) error {
 	if err == nil {
 		return nil

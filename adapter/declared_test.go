@@ -9,8 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/sqlview"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/testkit/servertest"
+	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -31,6 +33,21 @@ func TestADeclaredIndexIsMadeBehindItsAliasAndThenLeftAsItIs(t *testing.T) {
 
 	s.Do(http.MethodDelete, "/@things-gen1/_alias/@things", "")
 	require.ErrorContains(t, mirror.Refresh().Err, "add the alias again")
+}
+
+func TestAProposedMappingTakesTheTimesThatProgramsStoreInSQLite(t *testing.T) {
+	s := newWorld(t).site(sqlitetest.Open(t), 1)
+	s.exec(`CREATE TABLE times (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO times (at) VALUES ('2020-01-01'), ('2020-01-01 10:00'),
+		('2020-01-01 10:00:00.123'), ('2020-01-01 10:00:00.123456'), ('2020-01-01 10:00:00+00:00'), ('2020-01-01 10:00:00.123456789+02:00'),
+		('2020-01-01T10:00:00Z'), (1700000000000)`)
+	proposal, err := sqlview.Propose(t.Context(), s.db, "times")
+	require.NoError(t, err)
+	s.view, s.view.Name = proposal.Config, "thing"
+	mirror := s.replica(func(config *adapter.Config) {
+		config.Declared[s.Expand("@things")] = adapter.Declaration{Mappings: proposal.Mappings}
+	})
+	// A number could be seconds or milliseconds.
+	mirror.Refresh().Is(counts{Created: 7, Failed: 1}).Says("1700000000000")
 }
 
 func TestAViewWithNoIndexIsRefused(t *testing.T) {

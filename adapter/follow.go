@@ -77,8 +77,18 @@ type WaitOptions struct {
 // [eserr.ErrNotFollowed] if nobody follows.
 func (c *Channel) Wait(ctx context.Context, options WaitOptions) error {
 	answer, err := ask.Await(ctx, &c.config, state.ForSearchable, options.IDs)
-	if err == nil && answer.Shortfall != "" {
+	if err != nil {
+		return err
+	}
+	told, err := state.New(c.config.Ledger, c.config.Channel).Follower(ctx)
+	if err != nil {
+		return err
+	}
+	if neglect := told.Value.Neglect(c.config.Indices); neglect != "" {
+		return fmt.Errorf("%w: %s", eserr.ErrNotFollowed, neglect)
+	}
+	if answer.Shortfall != "" {
 		return fmt.Errorf("%w: %s", eserr.ErrPartial, answer.Shortfall)
 	}
-	return err
+	return nil
 }

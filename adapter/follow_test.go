@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"database/sql"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"strconv"
@@ -93,6 +94,8 @@ func TestAnOutageIsWaitedOutAndSaidOnce(t *testing.T) {
 	status := live.Reaches(func(status adapter.Status) bool { return status.Outage != "" && refused.Load() > 8 })
 	assert.EqualValues(t, 5, status.Waiting)
 	assert.Positive(t, status.LagSeconds)
+	direct := adapter.VerifyOptions{Options: adapter.Options{Transport: s.Server}}
+	s.replica(func(config *adapter.Config) { config.Logger = slog.New(slog.DiscardHandler) }).Verify(direct).Is(counts{Different: 5}).Says("it is held up")
 	s.Proxy.SetHook(nil)
 	live.Settles()
 	s.requireSearchEqualsTable()
@@ -214,6 +217,17 @@ func TestTheGuardAddsUpSmallDeletes(t *testing.T) {
 	assert.Len(t, s.found(), 20)
 }
 
+func TestATableThatIsEmptiedAndFilledAgainLosesJustWhatItLacks(t *testing.T) {
+	s := newSite(t, 30)
+	live := s.followed()
+	s.exec("TRUNCATE t")
+	require.ErrorIs(t, live.Wait(), eserr.ErrPartial)
+	s.exec("INSERT INTO t SELECT n, n FROM generate_series(2, 30) n")
+	s.becomes("1", "")
+	live.Settles()
+	s.requireSearchEqualsTable()
+}
+
 func TestAHeldDeleteOutlastsARepairByHand(t *testing.T) {
 	s := newSite(t, 40)
 	live := s.followed()
@@ -333,7 +347,9 @@ func TestAMirrorWithNoUsableFeedIsComparedAtAnInterval(t *testing.T) {
 			s.exec("UPDATE t SET n = '0'")
 			s.becomes("5", "0")
 			assert.LessOrEqual(t, s.said.count("level="), 1)
-			assert.Equal(t, name == "a blind", strings.Contains(fmt.Sprint(live.Status().Problems), "its capture lacks"))
+			live.Reaches(func(status adapter.Status) bool {
+				return strings.Contains(fmt.Sprint(status.Problems), "its capture lacks") == (name == "a blind")
+			})
 		})
 	}
 }
@@ -355,6 +371,16 @@ func TestATwoWayChannelIsFollowedBothWays(t *testing.T) {
 	fleet.Settles()
 	assert.Equal(t, `{"a":6,"b":1}`, w.Source("@ships/1"))
 	fleet.Publish(adapter.PublishOptions{Options: adapter.Options{Wait: true}}).Is(counts{Unchanged: 2})
+}
+
+func TestAReplicaWithOtherIndicesSaysThatTheyAreNotKept(t *testing.T) {
+	s := newSite(t, 5)
+	s.followed()
+	other := s.replica(func(config *adapter.Config) { config.Declared, config.Indices[0].Index = nil, s.Expand("@others") })
+	other.Follow()
+	require.ErrorIs(t, other.Wait(), eserr.ErrNotFollowed)
+	assert.Contains(t, other.Status().Outage, "does not keep")
+	require.Eventually(t, func() bool { return s.said.count("does not keep") == 1 }, testworld.Patience, 20*time.Millisecond)
 }
 
 func TestWhatNoWaitCanMendEndsTheCall(t *testing.T) {

@@ -25,7 +25,7 @@ type Status struct {
 	// Following says that the holder is a follower. Work is what it does besides fresh changes.
 	Following bool   `json:"following"`
 	Work      string `json:"work,omitzero"`
-	// Outage is why the last follower could not go on.
+	// Outage is why the last follower could not go on, or which of this process's indices it does not keep.
 	Outage string `json:"outage,omitzero"`
 
 	// LagSeconds is the age of the oldest change of the thread that is not yet indexed, and Waiting their number.
@@ -120,6 +120,7 @@ func (c *Channel) progress(ctx context.Context) (Status, error) {
 	}
 	cursor := checkpoint.Value.Feed
 	if status.Following {
+		status.Outage = cmp.Or(status.Outage, told.Neglect(c.config.Indices))
 		status.Work, cursor = told.Work, cmp.Or(told.Cursor, cursor)
 	}
 	backlog, err := side.Backlog(ctx, c.config.Feed, cursor)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/sqlconn"
 	"github.com/esthread/esthread/internal/storerule"
 )
 
@@ -122,13 +123,19 @@ func (l *Ledger) CompareAndSwap(ctx context.Context, swaps []thread.Swap) (bool,
 }
 
 // LedgerSQL gives the statements that make the ledger's tables in such a database, for a migration tool.
-// After them [OpenLedger] needs no right to change the schema. Running them twice is harmless.
+// After them the pool's role needs no further right. Running them twice is harmless.
 func LedgerSQL(ctx context.Context, db *sql.DB) (string, error) {
 	d := newDatabase(db, ledgerPart)
 	if err := d.recognize(ctx); err != nil {
 		return "", err
 	}
 	tables := strings.ReplaceAll(strings.Join(ledgerPart.migrations, ";"), "CREATE TABLE", "CREATE TABLE IF NOT EXISTS")
-	return fmt.Sprintf("%s;\nINSERT INTO esthread_schema VALUES ('%s', %d) ON CONFLICT DO NOTHING;\n",
-		d.dialect.columnTypes(createSchemaTable+";"+tables), ledgerPart.name, len(ledgerPart.migrations)), nil
+	script := fmt.Sprintf("%s;\nINSERT INTO esthread_schema VALUES ('%s', %d) ON CONFLICT DO NOTHING;\n",
+		d.dialect.columnTypes(createSchemaTable+";"+tables), ledgerPart.name, len(ledgerPart.migrations))
+	if _, hasRoles := d.dialect.(postgres); !hasRoles {
+		return script, nil
+	}
+	var role string
+	err := db.QueryRowContext(ctx, "SELECT quote_ident(current_user)").Scan(&role)
+	return script + "GRANT SELECT, INSERT, UPDATE, DELETE ON esthread_schema, esthread_ledger TO " + role + ";\n", sqlconn.Explain(err)
 }

@@ -48,6 +48,23 @@ func (l *layout) checkDeletesAreSeen() error {
 	return invalid("no watch can name a deleted row: watch the column that the id comes from, with no Via")
 }
 
+// checkViasLeadToIDs refuses a Via whose columns the foreign keys show to be the wrong way round.
+func (l *layout) checkViasLeadToIDs(ctx context.Context, db dialect) error {
+	keys, err := db.foreignKeys(ctx)
+	for _, w := range l.watches {
+		refersToWatch := func(name string) bool {
+			return slices.ContainsFunc(keys, func(key foreignKey) bool {
+				return key.column == name && key.parent == w.table.label && key.parentColumn == w.column.name
+			})
+		}
+		if w.via != "" && w.oldColumns == nil && !l.direct[w.key] && refersToWatch(w.viaColumns[1]) && !refersToWatch(w.viaColumns[0]) {
+			return invalid("the watch on %q: its Via gives %q second, which refers to that table: "+
+				"give the watched value first, and then the document's id", w.table.label, w.viaColumns[1])
+		}
+	}
+	return err
+}
+
 // advise suggests a watch for a table, from the foreign keys between it and those that lead to ids.
 func (l *layout) advise(t table, keys []foreignKey) string {
 	if t.kind == opaqueTable {

@@ -62,6 +62,8 @@ type rowReader interface {
 type capture interface {
 	// steps gives all that a layout needs. The first step makes the tables.
 	steps(ctx context.Context, l *layout) ([]installStep, error)
+	// grants lets the present role use what another has installed.
+	grants() []string
 	// removal gives the steps that drop whatever the view has installed.
 	removal(ctx context.Context) ([]installStep, error)
 	// carryOut runs a step in one transaction.

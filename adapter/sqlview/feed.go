@@ -17,7 +17,7 @@ import (
 // position is a cursor. See docs/formats.md.
 type position struct {
 	Version int `json:"v"`
-	// Epoch is a digest of the settings and the schema. It is empty while capture is incomplete.
+	// Epoch is a digest of the settings, a slash, and one of the schema. It is empty while capture is incomplete.
 	Epoch string `json:"epoch,omitzero"`
 	// Skips counts the changes that were not noted, and Skippers names the open transactions that made some.
 	Skips    int64    `json:"skips,omitzero"`
@@ -58,12 +58,16 @@ func parsePosition(cursor string) (p position, _ error) {
 // quiet says that nothing lay after a cursor when the database had a pulse.
 type quiet struct{ pulse, cursor string }
 
-// epoch covers the settings that shape documents or name them.
 func (l *layout) epoch() string {
 	if len(l.missing()) > 0 {
 		return ""
 	}
-	parts := append([]string{l.fingerprint, l.config.Query, l.id.name, l.routing.name}, l.config.JSON...)
+	return l.settings() + "/" + digest.Bytes([]byte(l.fingerprint)).String()
+}
+
+// settings is a digest of those that shape documents or name them.
+func (l *layout) settings() string {
+	parts := append([]string{l.config.Query, l.id.name, l.routing.name}, l.config.JSON...)
 	for _, w := range l.watches {
 		parts = append(parts, w.key, w.via)
 	}
@@ -123,9 +127,10 @@ func (v *View) valid(ctx context.Context, cursor string) (*layout, position, err
 		return nil, at, err
 	case len(l.missing()) > 0:
 		return nil, at, &expiry{why: "its capture lacks " + l.missing()[0].what}
+	case at.Epoch != "" && !strings.HasPrefix(at.Epoch, l.settings()):
+		return nil, at, &expiry{why: "the index was last filled under another query or other watches"}
 	case at.Epoch != l.epoch():
-		return nil, at, &expiry{why: "its settings or its tables' definitions have changed, a table was truncated, " +
-			"or the database was restarted or restored"}
+		return nil, at, &expiry{why: "its tables or functions were redefined or truncated, or the database was restarted or restored"}
 	}
 	return l, at, nil
 }

@@ -173,7 +173,7 @@ func TestWhatTriggersDoNotSeeExpiresTheFeed(t *testing.T) {
 		config := plain()
 		config.Query += " WHERE n > 0"
 		r.view = d.open(config)
-		r.expires("its settings")
+		r.expires("another query")
 	})
 }
 

@@ -23,6 +23,6 @@ func TestACaptureOfVersion1IsTakenAsItIs(t *testing.T) {
 		r := d.replicate(config)
 		d.exec("DELETE FROM t WHERE id = 2")
 		r.gets("2")
-		assert.Regexp(d, `^\{"v":1,"epoch":"[0-9a-f]{16}","from":"`+d.pick(`\d+:\d+:[\d,]*`, `2/-?\d+`)+`"\}$`, r.cursor)
+		assert.Regexp(d, `^\{"v":1,"epoch":"[0-9a-f]{16}/[0-9a-f]{16}","from":"`+d.pick(`\d+:\d+:[\d,]*`, `2/-?\d+`)+`"\}$`, r.cursor)
 	})
 }

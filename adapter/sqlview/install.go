@@ -40,6 +40,7 @@ func (v *View) Install(ctx context.Context) error {
 }
 
 // InstallSQL gives the statements of a whole installation, for a migration tool. Running them twice is harmless.
+// On PostgreSQL the last ones grant the role that opened the view all that it needs to follow it.
 func (v *View) InstallSQL() string {
 	var script strings.Builder
 	for _, step := range v.layout.Load().steps {
@@ -47,6 +48,9 @@ func (v *View) InstallSQL() string {
 			script.WriteString(statement + ";\n")
 		}
 		script.WriteString("\n")
+	}
+	for _, statement := range v.db.grants() {
+		script.WriteString(statement + ";\n")
 	}
 	return script.String()
 }

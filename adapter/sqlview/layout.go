@@ -21,6 +21,8 @@ type layout struct {
 	// tables is all that the query reads or that is watched.
 	tables  []table
 	watches []*watch
+	// calls names the functions that the query may call.
+	calls []string
 	// direct holds the keys of the watches whose values are ids.
 	direct    map[string]bool
 	resolvers []resolver
@@ -34,6 +36,8 @@ type watch struct {
 	table  table
 	column column
 	via    string
+	// viaColumns names the two that it gives.
+	viaColumns []string
 	// oldColumns is set if the Via reads the table itself, where it cannot find a row that has gone.
 	oldColumns []column
 }
@@ -58,7 +62,7 @@ func (l *layout) triggered() []*watch {
 }
 
 func inspect(ctx context.Context, db dialect, config *Config) (*layout, error) {
-	l := &layout{config: config, direct: map[string]bool{}}
+	l := &layout{config: config, direct: map[string]bool{}, calls: sqltext.Parse(config.Query).Calls()}
 	if err := l.findColumns(ctx, db); err != nil {
 		return nil, err
 	}
@@ -68,6 +72,9 @@ func inspect(ctx context.Context, db dialect, config *Config) (*layout, error) {
 			return nil, fmt.Errorf("the watch on %q: %w", wanted.Table, err)
 		}
 		l.add(w)
+	}
+	if err := l.checkViasLeadToIDs(ctx, db); err != nil {
+		return nil, err
 	}
 	read, err := db.tablesRead(ctx, config.Query)
 	if err != nil {
@@ -173,6 +180,7 @@ func (w *watch) checkVia(ctx context.Context, db dialect) error {
 		return invalid("its Via has %d columns, and needs two: the value of %q, and the document's id",
 			len(columns), w.column.name)
 	}
+	w.viaColumns = []string{columns[0].name, columns[1].name}
 	if _, err := db.resolve(ctx, w.via, []string{"0"}, "", 1); err != nil && !db.isValueError(err) {
 		return refusal(err, "the columns of its Via cannot be compared")
 	}

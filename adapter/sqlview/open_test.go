@@ -37,6 +37,7 @@ func TestAMistakeIsNamedBeforeAnythingIsInstalled(t *testing.T) {
 			{`no column "product"`, func(c *sqlview.Config) { c.Watch[1].Column = "product" }},
 			{"it is a view", func(c *sqlview.Config) { c.Watch[2].Table = "named" }},
 			{"its Via has 1 columns", func(c *sqlview.Config) { c.Watch[2].Via = "SELECT id FROM products" }},
+			{"give the watched value first", func(c *sqlview.Config) { c.Watch[2].Via = "SELECT id, category_id FROM products" }},
 			{"its Via does not run", func(c *sqlview.Config) { c.Watch[2].Via = "SELECT kind, id FROM products" }},
 			{`"variants": watch its column "product_id"`, func(c *sqlview.Config) { c.Watch = slices.Delete(c.Watch, 1, 2) }},
 			{`"categories": watch its column "id" via "SELECT category_id, id FROM products"`, func(c *sqlview.Config) {

@@ -16,19 +16,24 @@ import (
 type postgres struct {
 	pool           *sql.DB
 	schema, prefix string
+	// role is the pool's, as a statement names it.
+	role string
 }
 
 func newPostgres(ctx context.Context, pool *sql.DB, prefix string) (*postgres, error) {
 	const oldest = 140000
-	var version int
-	if err := queryRow(ctx, pool, "SELECT current_setting('server_version_num')::int", nil, &version); err != nil {
+	var (
+		version int
+		role    string
+	)
+	if err := queryRow(ctx, pool, "SELECT current_setting('server_version_num')::int, quote_ident(current_user)", nil, &version, &role); err != nil {
 		return nil, err
 	}
 	if version < oldest {
 		return nil, invalid("it needs PostgreSQL 14 or later, and this is %d", version/10000)
 	}
 	schema, err := sqlconn.SchemaOf(ctx, pool, prefix+"changes")
-	return &postgres{pool: pool, schema: schema, prefix: prefix}, err
+	return &postgres{pool: pool, schema: schema, prefix: prefix, role: role}, err
 }
 
 // own names one of the view's objects in a statement.

@@ -151,6 +151,13 @@ func (p *postgres) watchStep(ctx context.Context, w *watch) (installStep, error)
 	return step, err
 }
 
+func (p *postgres) grants() []string {
+	return []string{
+		"GRANT SELECT, INSERT, UPDATE, DELETE ON " + p.own("state") + ", " + p.own("changes") + " TO " + p.role,
+		"GRANT SELECT, UPDATE ON SEQUENCE " + p.own("count") + ", " + p.own("ceiling") + ", " + p.own("skips") + " TO " + p.role,
+	}
+}
+
 func (p *postgres) removal(ctx context.Context) (steps []installStep, _ error) {
 	functions, err := queryTexts(ctx, p.pool, `SELECT format('%I.%I', nspname, proname) FROM pg_proc
 		JOIN pg_namespace n ON n.oid = pronamespace WHERE nspname::text = $1 AND starts_with(proname, $2)`, p.schema, p.prefix)

@@ -136,10 +136,13 @@ const readFingerprint = withDescendants + `SELECT md5(concat_ws(' ',
 	extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()),
 	(SELECT oid FROM pg_database WHERE datname = current_database()),
 	(SELECT sum(xmin::text::bigint) FROM pg_enum),
+	(SELECT sum(xmin::text::bigint) FROM pg_proc WHERE proname = ANY ($3::name[])),
 	(SELECT string_agg(concat_ws(':', tree.oid,
 		(SELECT relfilenode FROM pg_class WHERE oid = tree.oid),
 		(SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = tree.oid AND attnum > 0),
 		(SELECT sum(xmin::text::bigint) FROM pg_rewrite WHERE ev_class = tree.oid),
+		(SELECT sum(f.xmin::text::bigint) FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
+			JOIN pg_proc f ON (f.tableoid, f.oid) = (refclassid, refobjid) WHERE ev_class = tree.oid),
 		(SELECT sum(xmin::text::bigint) FROM pg_inherits WHERE inhrelid = tree.oid),
 		(SELECT sum(t.xmin::text::bigint + (SELECT xmin::text::bigint FROM pg_proc WHERE oid = tgfoid))
 			FROM pg_trigger t WHERE tgrelid = tree.oid AND tgname::text = ANY ($2::text[]))), ' ' ORDER BY tree.oid)
@@ -154,7 +157,7 @@ func (p *postgres) fingerprint(ctx context.Context, l *layout) (fingerprint stri
 		}
 	}
 	triggers := lists.Map(l.watches, func(w *watch) string { return p.prefix + w.key })
-	err := queryRow(ctx, p.pool, readFingerprint, []any{arrayOf(relations), arrayOf(triggers)}, &fingerprint)
+	err := queryRow(ctx, p.pool, readFingerprint, []any{arrayOf(relations), arrayOf(triggers), arrayOf(l.calls)}, &fingerprint)
 	return fingerprint, err
 }
 

@@ -3,6 +3,7 @@ package sqlview_test
 import (
 	"crypto/rand"
 	"database/sql"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -11,8 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/adapter/sqlstore"
 	"github.com/esthread/esthread/adapter/sqlview"
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/pgtest"
 )
 
@@ -71,6 +74,47 @@ func TestPartitionsAreFollowed(t *testing.T) {
 		d.exec("UPDATE top SET n = n + 1")
 		r.gets("21")
 	}
+}
+
+func TestAFunctionThatIsRedefinedExpiresTheFeed(t *testing.T) {
+	d := onPostgres(t)
+	d.things()
+	define := func(name string, factor int) {
+		d.exec(fmt.Sprintf("CREATE OR REPLACE FUNCTION %s(int) RETURNS int LANGUAGE sql AS 'SELECT $1 * %d'", name, factor))
+	}
+	define(`"Own"`, 2)
+	define("viewed", 2)
+	d.exec("CREATE VIEW v AS SELECT id, viewed(n) AS n FROM t")
+	config := plain()
+	config.Query = `SELECT id, "Own"(n) AS n FROM v`
+	r := d.replicate(config)
+	define("unused", 3)
+	r.gets()
+	for _, name := range []string{`"Own"`, "viewed"} {
+		define(name, 3)
+		r.expires("redefined")
+	}
+}
+
+func TestARoleThatOwnsNothingCanUseWhatAMigrationInstalled(t *testing.T) {
+	d := onPostgres(t)
+	role := `"Reader ` + rand.Text() + `"`
+	d.db.SetMaxOpenConns(1)
+	d.things()
+	d.exec("CREATE ROLE " + role + "; GRANT SELECT ON t TO " + role + "; SET ROLE " + role)
+	config := plain()
+	config.NoInstall = true
+	ledgerSQL, err := sqlstore.LedgerSQL(t.Context(), d.db)
+	require.NoError(t, err)
+	d.exec("RESET ROLE; " + ledgerSQL + d.open(config).InstallSQL() + "SET ROLE " + role)
+
+	r := d.replicate(plain())
+	d.exec("RESET ROLE; DELETE FROM t WHERE id = 1; SET ROLE " + role)
+	r.gets("1")
+	r.trim("shop")
+	ledger, err := sqlstore.OpenLedger(t.Context(), d.db)
+	require.NoError(t, err)
+	require.NoError(t, threadtest.CheckLedger(t.Context(), ledger))
 }
 
 func TestATruncateAndReloadNeverLooksEmpty(t *testing.T) {

@@ -135,7 +135,7 @@ var fieldOfKind = map[valueKind]string{
 	textValue:    `{"type":"text","fields":{"keyword":{"type":"keyword","ignore_above":256}}}`,
 	uuidValue:    `{"type":"keyword"}`,
 	booleanValue: `{"type":"boolean"}`,
-	timeValue:    `{"type":"date","format":"strict_date_optional_time||yyyy-MM-dd HH:mm:ss||yyyy-MM-dd HH:mm:ss.SSS||epoch_second"}`,
+	timeValue:    `{"type":"date","format":"strict_date_optional_time||uuuu-MM-dd HH:mm[:ss][.SSSSSSSSS][.SSSSSS][.SSS][XXX]"}`,
 	binaryValue:  `{"type":"binary"}`,
 }
 

@@ -167,6 +167,8 @@ func ofNewRow(t table, expression sqltext.Nodes) string {
 	return "(SELECT " + expression.String() + " FROM (SELECT " + strings.Join(columns, ", ") + "))"
 }
 
+func (*sqlite) grants() []string { return nil }
+
 func (s *sqlite) removal(ctx context.Context) ([]installStep, error) {
 	entries, err := s.schema(ctx)
 	step := installStep{what: "its triggers and tables"}

@@ -76,7 +76,7 @@ func setupInit(*pflag.FlagSet) action {
 // newDraft keeps the general flags that bear on a mirror.
 func (a *app) newDraft(v draftView) draft {
 	d := draft{
-		URL: a.url, Channel: cmp.Or(a.channel, v.Index), Database: a.withoutPassword("database", a.database),
+		URL: a.url, Channel: a.proposedChannel(v.Index), Database: a.withoutPassword("database", a.database),
 		Others: map[string]string{}, Views: []draftView{v},
 	}
 	if strings.ContainsAny(d.URL, "@?#") {
@@ -145,4 +145,12 @@ func restyle(node *yaml.Node) {
 	for _, child := range node.Content {
 		restyle(child)
 	}
+}
+
+// proposedChannel is never that of a settings file which is already there: two files cannot share one.
+func (a *app) proposedChannel(index string) string {
+	if a.general.Changed("channel") {
+		return a.channel
+	}
+	return index
 }

@@ -85,7 +85,7 @@ func setupUninstall(*pflag.FlagSet) action {
 			if err := sqlview.Uninstall(ctx, db.DB, name); err != nil {
 				return fmt.Errorf("%s: %w", db.name, err)
 			}
-			a.messagef("%s has no capture of %q now", db.name, name)
+			a.messagef("removed any capture of %q from %s", name, db.name)
 		}
 		return nil
 	}

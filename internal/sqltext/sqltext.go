@@ -65,7 +65,9 @@ func Parse(text string) Nodes {
 	return open[0].nodes
 }
 
-func isComment(token string) bool { return strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*") }
+func isComment(token string) bool {
+	return strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*")
+}
 
 // Unterminated cuts off the semicolon that ends a statement in a file, with any comments after it.
 func Unterminated(text string) string {
@@ -99,6 +101,18 @@ func (n Node) Name() string {
 func (nodes Nodes) Mentions(name string) bool {
 	name = strings.ToLower(name)
 	return slices.ContainsFunc(nodes, func(n Node) bool { return n.Name() == name || n.Inner.Mentions(name) })
+}
+
+// Calls gives each word that stands before a bracket, at any depth, as it is spelt and in lower case.
+func (nodes Nodes) Calls() (names []string) {
+	for i, n := range nodes {
+		if n.Inner != nil && i > 0 && nodes[i-1].Inner == nil {
+			names = append(names, nodes[i-1].Name(), strings.Trim(nodes[i-1].Source, `"`))
+		}
+		names = append(names, n.Inner.Calls()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Until gives the nodes before the first of some keywords, and those after it.

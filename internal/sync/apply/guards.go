@@ -67,7 +67,7 @@ func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 // isHeld reports a delete that a follower's guard has refused, in this run or in an earlier one.
 func isHeld(s *step.Step, p *reconcile.Planned) bool {
 	if p.Row.Held() {
-		return !s.Request.AllowMassDelete && s.Request.Operation != plan.Reset
+		return s.Request.KeepsHeld(p.Index.Name)
 	}
 	return s.Part.Stage.Deletes() && s.Part.HoldDeletes == step.DeletesHeld(p.Index.Name).Error()
 }

@@ -5,11 +5,13 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
 	"github.com/esthread/esthread/internal/sync/run"
 	"github.com/esthread/esthread/internal/sync/step"
+	"github.com/esthread/esthread/mapping"
 )
 
 // postEvery bounds how much a takeover repeats, and how old a status is.
@@ -33,6 +35,7 @@ func (s *shift) openBoard(ctx context.Context) error {
 	}
 	s.board = board{Follower: cell.Value, cell: cell}
 	s.board.Work = ""
+	s.board.Indices = lists.Map(s.config.Indices, func(binding mapping.Binding) string { return binding.Index })
 	s.board.fallBehind()
 	return nil
 }

@@ -50,6 +50,8 @@ type follower struct {
 	logger *slog.Logger
 	// outage is why the last try failed, and empty once one has not.
 	outage string
+	// heeded is the end of the last lease of another that it has looked into.
+	heeded time.Time
 }
 
 func newFollower(config plan.Config, options Options) (*follower, error) {
@@ -94,7 +96,7 @@ func (f *follower) tryShift(ctx context.Context) error {
 		return err
 	}
 	if holder.Run != "" {
-		return f.heedHolder(ctx)
+		return f.heedHolder(ctx, holder)
 	}
 	asks, err := store.Asks(ctx)
 	if err != nil || slices.ContainsFunc(asks, wantsTurn) {
@@ -103,16 +105,23 @@ func (f *follower) tryShift(ctx context.Context) error {
 	return f.session.Hold(ctx, ledger.Follow, func(ctx context.Context) error { return f.newShift().work(ctx) })
 }
 
-// heedHolder ends this replica's outage once another gets on.
-func (f *follower) heedHolder(ctx context.Context) error {
-	if f.outage == "" {
+// heedHolder says if the holder leaves out some of this replica's work, and ends its outage if that gets on.
+func (f *follower) heedHolder(ctx context.Context, holder ledger.Lease) error {
+	if f.outage == "" && holder.Expires.Equal(f.heeded) {
 		return nil
 	}
 	told, err := f.session.Store().Follower(ctx)
-	if err == nil && told.Value.Outage == "" {
+	if err != nil {
+		return err
+	}
+	f.heeded = holder.Expires
+	if neglect := told.Value.Neglect(f.config.Indices); neglect != "" {
+		f.config.Logger.WarnContext(ctx, neglect)
+	}
+	if told.Value.Outage == "" {
 		f.noteRecovery(ctx)
 	}
-	return err
+	return nil
 }
 
 func (f *follower) noteOutage(ctx context.Context, err error) {

@@ -19,6 +19,9 @@ type guard struct {
 	indices map[string]*peaks
 	// held is the number of each index's held deletes when it was last told.
 	held map[string]int64
+	// most is the largest such number of the present hold, and undone when it last fell below half of that.
+	most   map[string]int64
+	undone map[string]time.Time
 }
 
 type peaks struct {
@@ -31,7 +34,9 @@ type peaks struct {
 	resumed bool
 }
 
-func newGuard() *guard { return &guard{indices: map[string]*peaks{}} }
+func newGuard() *guard {
+	return &guard{indices: map[string]*peaks{}, most: map[string]int64{}, undone: map[string]time.Time{}}
+}
 
 func (g *guard) resume(held map[string]int64) {
 	g.held = held
@@ -67,8 +72,28 @@ func (g *guard) note(held map[string]int64, gap time.Duration) {
 		if held[index] > g.held[index] {
 			p.burstEnds = time.Now().Add(gap)
 		}
+		g.most[index] = max(g.most[index], g.held[index], held[index])
+		switch {
+		case held[index] == 0:
+			delete(g.most, index)
+			delete(g.undone, index)
+		case held[index] < g.held[index] && 2*held[index] < g.most[index]:
+			g.undone[index] = time.Now()
+		}
 	}
 	g.held = held
+}
+
+// review gives, once, an index in which most held items have come back, and no more are coming. That is
+// a table that was emptied and filled again, and the rest were really deleted.
+func (g *guard) review() (index string) {
+	for index, last := range g.undone {
+		if time.Since(last) > burstGap {
+			delete(g.undone, index)
+			return index
+		}
+	}
+	return ""
 }
 
 // Held counts the held deletes of each index that has some.

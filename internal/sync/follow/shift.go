@@ -112,6 +112,9 @@ func (s *shift) next(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) (paus
 	if every := s.options.RepairEvery; every > 0 && time.Since(s.board.Compared) > every {
 		s.nextRun, s.full = time.Time{}, true
 	}
+	if s.following.Reviewed = s.guard.review(); s.following.Reviewed != "" {
+		s.nextRun = time.Time{}
+	}
 	switch {
 	case time.Now().After(s.nextRun) || !s.feed.live() && len(asks) > 0:
 		if err := s.catchUp(ctx); err != nil {

@@ -2,12 +2,18 @@ package ledger
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
+
+	"github.com/esthread/esthread/mapping"
 )
 
 // Follower is what the last follower has told of itself.
 type Follower struct {
 	Updated time.Time `json:"updated"`
+	// Indices is what its settings list.
+	Indices []string `json:"indices,omitzero"`
 	// Cursor is the position in the thread's feed up to which all is indexed, if there is one.
 	Cursor string `json:"cursor,omitzero"`
 	// Behind is when it last was caught up, and zero while it is.
@@ -20,6 +26,17 @@ type Follower struct {
 	Failures []Failure `json:"failures,omitzero"`
 	// Compared is when everything was last compared.
 	Compared time.Time `json:"compared,omitzero"`
+}
+
+// Neglect says which of another process's indices the follower does not keep, if there is one.
+func (f Follower) Neglect(indices mapping.Indices) string {
+	for _, binding := range indices {
+		if len(f.Indices) > 0 && !binding.IsPattern() && !slices.Contains(f.Indices, binding.Index) {
+			return fmt.Sprintf("the follower has other settings, and does not keep %q: "+
+				"give all of a channel's replicas the same, or give these another channel", binding.Index)
+		}
+	}
+	return ""
 }
 
 // Failure is an item that a follower cannot index.

@@ -1,8 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -91,15 +93,12 @@ func lookAnew(ctx context.Context, s *step.Step, earlier []*reconcile.Planned) (
 
 // letFollowerCatchUp reports false if there is none, or if it takes too long.
 func letFollowerCatchUp(ctx context.Context, s *step.Step) bool {
-	const patience = time.Minute
 	if s.FollowerLags.Load() {
 		return false
 	}
 	followed, err := ask.Followed(ctx, s.Store)
 	if followed {
-		limited, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		_, err = ask.Await(limited, s.Config, ledger.ForCatchUp, nil)
+		err = awaitFollower(ctx, s)
 	}
 	if err != nil {
 		s.FollowerLags.Store(true)
@@ -108,4 +107,19 @@ func letFollowerCatchUp(ctx context.Context, s *step.Step) bool {
 		s.Sheet.Warn(ctx, "differences may be changes that the follower has yet to deal with: %v", err)
 	}
 	return followed && err == nil
+}
+
+func awaitFollower(ctx context.Context, s *step.Step) error {
+	const patience = time.Minute
+	told, err := s.Store.Follower(ctx)
+	if err != nil {
+		return err
+	}
+	if told.Value.Outage != "" {
+		return fmt.Errorf("it is held up: %s", told.Value.Outage)
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, patience, errors.New("it has not caught up within a minute"))
+	defer cancel()
+	_, err = ask.Await(limited, s.Config, ledger.ForCatchUp, nil)
+	return cmp.Or(context.Cause(limited), err)
 }

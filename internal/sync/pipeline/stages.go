@@ -188,7 +188,7 @@ func rests(s *step.Step, row *ledger.Row) bool {
 	}
 	if row.Held() {
 		sighted := row.Present && row.DocumentToken.IsZero()
-		return !sighted || s.Config.Mirror()
+		return (!sighted || s.Config.Mirror()) && s.Request.KeepsHeld(row.Locator.Index)
 	}
 	return following.Resting(cmp.Or(row.ItemID, mapping.PublishedID(s.Config.Channel, row.Locator)))
 }

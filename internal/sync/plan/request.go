@@ -35,6 +35,13 @@ type Following struct {
 	Peak func(index string, known int64) int64
 	// Resting reports whether an item has failed, and is not yet due for another try.
 	Resting func(itemID string) bool
+	// Reviewed is the index, if any, whose held deletes are judged anew.
+	Reviewed string
+}
+
+// KeepsHeld reports whether the run leaves an index's held deletes as they are.
+func (r Request) KeepsHeld(index string) bool {
+	return !r.AllowMassDelete && r.Operation != Reset && (r.Following == nil || r.Following.Reviewed != index)
 }
 
 // Writes reports whether the run takes the lease and changes anything, the ledger included.

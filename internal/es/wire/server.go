@@ -110,11 +110,13 @@ func (c *Client) identifyWithoutRights(ctx context.Context) (Server, error) {
 func (c *Client) elasticsearchOfUnknownVersion(ctx context.Context) (Server, error) {
 	request := Raw{Method: http.MethodGet, Path: "/esthread-no-such-index/_doc/0", Query: url.Values{VectorsParameter: {"false"}}}
 	_, err := c.ask(ctx, request, func(Reply) error { return Expect(reachOperation, "refusal", false) })
-	if unanswered(err) {
-		return Server{}, err
+	switch statusOf(err) {
+	case http.StatusBadRequest:
+		return Server{}, nil
+	case http.StatusForbidden, http.StatusNotFound:
+		return Server{HidesVectors: true}, nil
 	}
-	// In doubt the vectors are asked for: that can fail, but it cannot lose them.
-	return Server{HidesVectors: statusOf(err) != http.StatusBadRequest}, nil
+	return Server{}, err
 }
 
 func describedBy(reply Reply) (Server, error) {

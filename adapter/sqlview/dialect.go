@@ -83,12 +83,12 @@ type changeLog interface {
 	trim(ctx context.Context, l *layout, reader, mark string) error
 }
 
+// tableKind is zero for a plain table.
 type tableKind int
 
 const (
-	plainTable tableKind = iota
 	// viewTable has no rows of its own.
-	viewTable
+	viewTable tableKind = iota + 1
 	// opaqueTable has rows that no trigger sees, as a foreign table or a materialised view has.
 	opaqueTable
 )

@@ -66,7 +66,7 @@ func sqliteKind(declared string) valueKind {
 		return textValue
 	case has("BLOB"):
 		return binaryValue
-	case has("REAL", "FLOA", "DOUB", "NUMERIC", "DECIMAL"):
+	case has("REAL", "FLOAT", "DOUBLE", "NUMERIC", "DECIMAL"):
 		return decimalValue
 	}
 	return otherValue

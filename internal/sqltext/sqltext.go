@@ -138,13 +138,17 @@ func (nodes Nodes) List() (elements []Nodes) {
 func (nodes Nodes) String() string {
 	var text strings.Builder
 	for i, n := range nodes {
-		// The signs of an operator such as || are tokens of their own, and so are the parts of 1.5.
-		if i > 0 && !(isSign(nodes[i-1]) && isSign(n)) && !n.Is(".") && !nodes[i-1].Is(".") {
+		if i > 0 && !touch(nodes[i-1], n) {
 			text.WriteByte(' ')
 		}
 		text.WriteString(n.Source)
 	}
 	return text.String()
+}
+
+// touch is for the signs of an operator such as ||, which are tokens of their own, and for the parts of 1.5.
+func touch(left, right Node) bool {
+	return isSign(left) && isSign(right) || left.Is(".") || right.Is(".")
 }
 
 func isSign(n Node) bool { return n.Is("|", "<", ">", "=", "!") }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -135,6 +136,9 @@ func (postgres) insert(tx *session, into table, cells []any, onConflict string) 
 }
 
 func appendElement(array []byte, cell any) []byte {
+	if cap(array)-len(array) < 1<<10 {
+		array = slices.Grow(array, len(array)) // Left to append, a long array grows by a quarter at a time.
+	}
 	array = append(array, ',')
 	switch value := cell.(type) {
 	case int64:

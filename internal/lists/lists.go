@@ -11,10 +11,14 @@ import (
 // Keep returns the elements that pass a test.
 func Keep[T any](all []T, keep func(T) bool) []T {
 	var kept []T
-	for _, element := range all {
-		if keep(element) {
-			kept = append(kept, element)
+	for i, element := range all {
+		if !keep(element) {
+			continue
 		}
+		if kept == nil {
+			kept = make([]T, 0, len(all)-i) // Mostly all pass or none, and growing would copy them over and over.
+		}
+		kept = append(kept, element)
 	}
 	return kept
 }

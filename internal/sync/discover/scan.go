@@ -17,8 +17,9 @@ import (
 	"github.com/esthread/esthread/source"
 )
 
-// fullBatchBytes is the size of documents at which a batch takes no further page.
-const fullBatchBytes = 3 << 20
+// fullBatchBytes is the size of documents at which a batch takes no further page. Larger batches are no
+// faster, and one under way takes some ten times its documents in memory.
+const fullBatchBytes = 1500 << 10
 
 func scanRequest(index string, detail side.Detail) source.Request {
 	request := source.Request{Indices: []string{index}}

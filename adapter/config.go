@@ -99,6 +99,7 @@ func (c Config) resolved() engine.Config {
 		RelationsIndex: cmp.Or(c.RelationsIndex, relations.DefaultIndex),
 		BatchSize:      cmp.Or(c.BatchSize, 1000),
 		LargestBatch:   cmp.Or(c.BatchSize, maxBatchSize),
+		SideBySide:     c.BatchSize == 0,
 		Silence:        c.SilenceLimit,
 		Retry:          retry.Policy{Retries: max(cmp.Or(c.Retries, 5), 0), Delay: cmp.Or(c.RetryDelay, 250*time.Millisecond)},
 		Lease:          cmp.Or(c.Lease, 20*time.Second),

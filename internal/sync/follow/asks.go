@@ -15,7 +15,8 @@ import (
 	"github.com/esthread/esthread/mapping"
 )
 
-const askPoll = 100 * time.Millisecond
+// Most asks follow a commit, so an idle mirror looks for them less often.
+const askPoll, idleAskPoll = 100 * time.Millisecond, 400 * time.Millisecond
 
 func wantsTurn(cell *ledger.Cell[ledger.Ask]) bool {
 	return cell.Value.Wish == ledger.ForTurn && time.Now().Before(cell.Value.Expires)
@@ -31,7 +32,7 @@ func wantsAnswer(cell *ledger.Cell[ledger.Ask]) bool {
 
 // openAsks gives none if it has just looked. It clears away those of processes that have gone.
 func (s *shift) openAsks(ctx context.Context) ([]*ledger.Cell[ledger.Ask], error) {
-	if time.Since(s.board.asked) < askPoll {
+	if since := time.Since(s.board.asked); since < askPoll || since < idleAskPoll && s.feed.idle() {
 		return nil, nil
 	}
 	s.board.asked = time.Now()

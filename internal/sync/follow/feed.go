@@ -43,14 +43,16 @@ func (f *feed) live() bool { return f.head != "" }
 
 func (f *feed) caughtUp() bool { return f.live() && !f.skipped && !f.owed }
 
+func (f *feed) idle() bool { return f.live() && time.Since(f.changed) > staysBusy }
+
 func (f *feed) pause() time.Duration {
-	switch quiet := time.Since(f.changed); {
-	case quiet < busyPoll:
+	switch {
+	case f.idle():
+		return idlePoll
+	case time.Since(f.changed) < busyPoll:
 		return 0
-	case quiet < staysBusy:
-		return busyPoll
 	}
-	return idlePoll
+	return busyPoll
 }
 
 func (f *feed) beginRun() {
@@ -129,7 +131,7 @@ func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land
 	}
 	due := s.failures.due()
 	ids = lists.SortedDistinct(append(ids, due[:min(len(due), s.config.BatchSize)]...))
-	if len(ids)+len(asks) > 0 {
+	if len(ids) > 0 || len(asks) > 0 && s.feed.caughtUp() {
 		if err := land(); err != nil {
 			return err
 		}
@@ -184,7 +186,7 @@ func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() e
 
 // endRun sets the checkpoint to where this follower stands, since the run's own cursor may have been trimmed.
 func (s *shift) endRun(ctx context.Context) error {
-	s.feed.running, s.feed.owed, s.feed.surveyed = false, false, true
+	s.feed.running, s.feed.owed, s.feed.surveyed, s.feed.changed = false, false, true, time.Now()
 	checkpoint, err := s.store.Checkpoint(ctx)
 	if err != nil {
 		return err

@@ -57,8 +57,8 @@ type follower struct {
 func newFollower(config plan.Config, options Options) (*follower, error) {
 	f := &follower{options: options, logger: config.Logger, failures: newFailures(config.Log), guard: newGuard()}
 	config.Log, config.Logger = f.failures, slog.New(sayOnce(config.Logger.Handler()))
-	// A fresh change waits for the batch that is under way.
-	config.LargestBatch = min(config.LargestBatch, 2*config.BatchSize)
+	// A fresh change waits for the batches that are under way, and a service has little memory to spare.
+	config.LargestBatch = config.BatchSize
 	session, err := run.Open(config)
 	f.session, f.config = session, session.Sides().Config
 	return f, err

@@ -29,7 +29,7 @@ const few = 100
 // inSmallLanes runs a full operation with lanes and batches of ten or twenty, which no host can ask for.
 func inSmallLanes(ctx context.Context, channel *testworld.Channel, operation plan.Operation) (report.Result, error) {
 	config := bridge.Borrow[*adapter.Channel, adapter.Report]().Config(channel.Channel, nil)
-	config.BatchSize, config.LargestBatch = 10, 20
+	config.BatchSize, config.LargestBatch, config.SideBySide = 10, 20, true
 	session, err := run.Open(config)
 	if err != nil {
 		return report.Result{}, err

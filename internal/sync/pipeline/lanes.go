@@ -44,10 +44,8 @@ type lanes struct {
 }
 
 // mayReorder reports whether a sweep may take its records out of order, and several batches at once. It
-// may not where the host has bounded what is held, or where a journal has to count each commit.
-func (p *part) mayReorder() bool {
-	return p.s.Config.LargestBatch > p.s.Config.BatchSize && !p.s.Resumable()
-}
+// may not where a journal has to count each commit.
+func (p *part) mayReorder() bool { return p.s.Config.SideBySide && !p.s.Resumable() }
 
 // eachInLanes is [each] for pages that are independent. While records may be large, it takes one at a time.
 func eachInLanes[T any](

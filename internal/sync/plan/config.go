@@ -41,6 +41,8 @@ type Config struct {
 
 	// BatchSize is the size of a page. A scan joins pages of small documents, up to LargestBatch.
 	BatchSize, LargestBatch int
+	// SideBySide allows several batches at once. A host that sets the size of one has bounded what is held.
+	SideBySide bool
 
 	Retry   retry.Policy
 	Silence time.Duration

@@ -2,6 +2,7 @@ package adapter_test
 
 import (
 	"bytes"
+	"context"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/sqlview"
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 )
 
@@ -31,4 +34,41 @@ func TestATakeoverCatchesUpWhileChangesKeepComing(t *testing.T) {
 	})
 	live.Follow()
 	live.Settles()
+}
+
+// pagingView tells of each page of changes that has more after it.
+type pagingView struct {
+	*sqlview.View
+	onMore func()
+}
+
+func (v pagingView) Changes(ctx context.Context, request thread.ChangesRequest) (thread.ChangePage, error) {
+	page, err := v.View.Changes(ctx, request)
+	if page.More {
+		v.onMore()
+	}
+	return page, err
+}
+
+func TestAChangeMadeWhileABacklogIsSizedUpStillOvertakesIt(t *testing.T) {
+	s := newSite(t, 500)
+	var pages, overtookAt atomic.Int32
+	live := s.followed(func(config *adapter.Config) {
+		config.BatchSize = 10
+		config.Mirror = pagingView{s.open(s.view), func() {
+			if pages.Add(1) == 3 {
+				_, err := s.db.ExecContext(s.Context(), "INSERT INTO t VALUES (99999, '424242')")
+				assert.NoError(t, err)
+			}
+		}}
+	})
+	s.OnBulk(func(nth int, call *faultproxy.Call) {
+		if bytes.Contains(call.Body, []byte("424242")) {
+			overtookAt.Store(int32(nth))
+		}
+	})
+	s.exec("UPDATE t SET n = '0'")
+	live.Settles()
+	s.requireSearchEqualsTable()
+	assert.InDelta(t, 2, overtookAt.Load(), 1)
 }

@@ -52,7 +52,7 @@ var suites = []suite{
 	{name: "commitlog", run: (*bench).commitLog},
 	{name: "link", run: (*bench).compareLinks},
 	{name: "scale", run: (*bench).scale, optional: true},
-	{name: "live", run: (*bench).live, live: true},
+	{name: "live", run: (*bench).live, live: true, brief: true},
 	{name: "live-scale", run: (*bench).liveScale, live: true, optional: true},
 }
 

@@ -13,7 +13,7 @@ import (
 
 const (
 	// The feed is polled quickly for a while after a change.
-	busyPoll, idlePoll, staysBusy = 5 * time.Millisecond, 50 * time.Millisecond, 2 * time.Second
+	busyPoll, idlePoll, staysBusy = 5 * time.Millisecond, 70 * time.Millisecond, 2 * time.Second
 	// mostFreshPages is how much of the feed one round takes. More is a backlog, which is left to a run.
 	mostFreshPages = 5
 	trimEvery      = time.Second
@@ -79,12 +79,15 @@ func (s *shift) openFeed(ctx context.Context) error {
 // skipAhead leaves all that has changed to a run. A feed that cannot answer for its own present is blind, and
 // the channel is then compared at the interval.
 func (s *shift) skipAhead(ctx context.Context) error {
-	changes := s.session.Sides().Thread
-	present, err := changes.Present(ctx)
+	present, err := s.session.Sides().Thread.Present(ctx)
 	if err != nil {
 		return err
 	}
-	probe, err := changes.Changes(ctx, thread.ChangesRequest{Cursor: present, Limit: 1})
+	return s.skipTo(ctx, present)
+}
+
+func (s *shift) skipTo(ctx context.Context, present string) error {
+	probe, err := s.session.Sides().Thread.Changes(ctx, thread.ChangesRequest{Cursor: present, Limit: 1})
 	if probe.Expired {
 		s.config.Logger.WarnContext(ctx, "the feed tells of no changes, so everything is compared at an interval",
 			"reason", probe.Why)
@@ -97,7 +100,10 @@ func (s *shift) skipAhead(ctx context.Context) error {
 // readFeed gives what lies after the head, and the cursor after that. If that is too much, it gives the first
 // page and no cursor, and has skipped the rest.
 func (s *shift) readFeed(ctx context.Context) (ids []string, cursor string, _ error) {
-	firstPage := 0
+	var (
+		firstPage int
+		present   string
+	)
 	cursor = s.feed.head
 	for pages := range mostFreshPages {
 		request := thread.ChangesRequest{Cursor: cursor, Limit: s.config.BatchSize}
@@ -117,10 +123,15 @@ func (s *shift) readFeed(ctx context.Context) (ids []string, cursor string, _ er
 			return ids, cursor, nil
 		}
 		if pages == 0 {
+			// Taken after the other pages, it would leave to the run what is committed while they are read.
 			firstPage = len(ids)
+			present, err = s.session.Sides().Thread.Present(ctx)
+		}
+		if err != nil {
+			return nil, "", err
 		}
 	}
-	return ids[:firstPage], "", s.skipAhead(ctx)
+	return ids[:firstPage], "", s.skipTo(ctx, present)
 }
 
 // serve is one round: the fresh changes, the failed items that are due, and the answer to those who asked before.

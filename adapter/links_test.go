@@ -242,3 +242,18 @@ func TestTheGuardCoversLinks(t *testing.T) {
 	require.ErrorIs(t, fleet.Publish().Is(counts{Unchanged: 1}, counts{Failed: 11}).Err, eserr.ErrMassDelete)
 	assert.Len(t, w.links(id), 11)
 }
+
+func TestAnEntryGetsItsTargetsNewNameAfterARunThatNeverReachedIt(t *testing.T) {
+	w := newWorld(t)
+	fleet, id := w.fleet()
+	w.Add("droid", "fleet", `{}`, "@droid")
+	w.link(id, "Contains", "droid")
+	fleet.Refresh()
+	droid := w.Item("droid")
+	droid.Name = "R2"
+	require.NoError(t, w.Store.Put(t.Context(), []mapping.Item{droid}))
+	fleet.Refresh(adapter.RefreshOptions{Options: adapter.Options{IDs: []string{"droid"}}})
+	fleet.Refresh()
+	require.Len(t, w.entries(), 1)
+	assert.Equal(t, "R2", w.entries()[0].TargetName)
+}

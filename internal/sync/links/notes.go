@@ -77,9 +77,9 @@ func NoteEntries(ctx context.Context, s *step.Step, candidates []reconcile.Candi
 }
 
 // UnsettleEntriesAt has the entries at these documents looked at again, because an end has gone or has
-// another name. A full run that has its links still to come needs no telling.
+// another name. Even a full run needs that: it may be limited to other links, or end before it reaches these.
 func UnsettleEntriesAt(ctx context.Context, s *step.Step, documentIDs []string) error {
-	if s.Request.Operation == plan.Reset || !s.Plan.Delta && !s.Part.Stage.Deletes() {
+	if s.Request.Operation == plan.Reset {
 		return nil
 	}
 	// The part that has an entry's other end may be at it too.

@@ -78,7 +78,9 @@ func (s Shared) tryPart(ctx context.Context, attempt Attempt, beat func(Beat)) (
 	}
 	progress, err := pipeline.Run(ctx, r, j.at.Part, pipeline.Options{From: from, Journal: j})
 	if err == nil && resumed && r.Request.Writes() {
-		progress.Result.Created, err = catchUp(ctx, r)
+		var earlier []string
+		earlier, err = catchUp(ctx, r)
+		progress.Result.Created = lists.SortedDistinct(append(earlier, progress.Result.Created...))
 	}
 	graceful, cancel := step.WithGrace(ctx)
 	defer cancel()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -71,4 +72,21 @@ func TestAChangeMadeWhileABacklogIsSizedUpStillOvertakesIt(t *testing.T) {
 	live.Settles()
 	s.requireSearchEqualsTable()
 	assert.InDelta(t, 2, overtookAt.Load(), 1)
+}
+
+func TestFreshDeletesAmidARunsOwnDisturbNeither(t *testing.T) {
+	s := newSite(t, 80)
+	live := s.followed(func(config *adapter.Config) { config.BatchSize = 10 })
+	var once sync.Once
+	s.OnBulk(func(_ int, call *faultproxy.Call) {
+		if bytes.Contains(call.Body, []byte(`{"delete"`)) {
+			// With so many other changes, the delete waits for the guard as the run's did.
+			once.Do(func() { s.exec("DELETE FROM t WHERE id = 80; UPDATE t SET n = '1' WHERE id > 38") })
+		}
+	})
+	s.exec("DELETE FROM t WHERE id <= 30; UPDATE t SET n = '0'")
+	live.Settles()
+	live.Settles()
+	s.requireSearchEqualsTable()
+	assert.Zero(t, s.said.count("held up"))
 }

@@ -69,7 +69,7 @@ func isHeld(s *step.Step, p *reconcile.Planned) bool {
 	if p.Row.Held() {
 		return s.Request.KeepsHeld(p.Index.Name)
 	}
-	return s.Part.Stage.Deletes() && s.Part.HoldDeletes == step.DeletesHeld(p.Index.Name).Error()
+	return s.Part.Stage.Deletes() && s.Part.HoldLasts
 }
 
 // mayBeMistyped reports a mirror's delete whose only ground is a shape that no item has, and that the

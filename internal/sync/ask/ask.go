@@ -26,7 +26,7 @@ const (
 	longWait = 5 * time.Second
 )
 
-// Ticket is one wish. It has to be withdrawn.
+// Ticket is one ask. It has to be withdrawn.
 type Ticket struct {
 	store *ledger.Store
 	name  string
@@ -34,8 +34,8 @@ type Ticket struct {
 }
 
 // New writes nothing yet.
-func New(store *ledger.Store, wish ledger.Wish, ids []string) *Ticket {
-	return &Ticket{store: store, name: rand.Text(), ask: ledger.Ask{Wish: wish, IDs: ids}}
+func New(store *ledger.Store, kind ledger.AskKind, ids []string) *Ticket {
+	return &Ticket{store: store, name: rand.Text(), ask: ledger.Ask{Kind: kind, IDs: ids}}
 }
 
 // Post keeps the ticket in the ledger, and gives it as it stands there.
@@ -86,10 +86,10 @@ func Until(ctx context.Context, logger *slog.Logger, what string, done func() (b
 	}
 }
 
-// Await posts a wish, and gives the follower's answer.
-func Await(ctx context.Context, config *plan.Config, wish ledger.Wish, ids []string) (answer ledger.Ask, _ error) {
+// Await posts an ask, and gives the follower's answer.
+func Await(ctx context.Context, config *plan.Config, kind ledger.AskKind, ids []string) (answer ledger.Ask, _ error) {
 	store := ledger.New(config.Ledger, config.Channel)
-	ticket, lastHeld := New(store, wish, ids), time.Now()
+	ticket, lastHeld := New(store, kind, ids), time.Now()
 	defer ticket.Withdraw(ctx)
 	err := Until(ctx, config.Logger, "the follower to catch up", func() (_ bool, err error) {
 		answer, err = ticket.Post(ctx)

@@ -147,7 +147,7 @@ func Items(ctx context.Context, s *step.Step, from plan.Cursor) Stream[mapping.I
 			for _, item := range page.Keys {
 				size += len(item.Properties)
 			}
-			page.Small = page.Small && size <= hits.TargetBytes
+			page.Small = page.Small && size <= smallPageBytes
 			if !yield(page, err) {
 				return
 			}
@@ -195,13 +195,13 @@ func Paced(s *step.Step, ids []string, size *int) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		batch := newPace(s, s.Config.BatchSize)
 		batch.size = cmp.Or(*size, batch.size)
-		for rest := ids; len(rest) > 0; *size = batch.size {
+		for rest := ids; len(rest) > 0; {
 			count := min(batch.size, len(rest))
 			if !yield(rest[:count]) {
 				return
 			}
 			batch.done(count)
-			rest = rest[count:]
+			rest, *size = rest[count:], batch.size
 		}
 	}
 }

@@ -21,6 +21,9 @@ import (
 // faster, and one under way takes some ten times its documents in memory.
 const fullBatchBytes = 1500 << 10
 
+// smallPageBytes is the size up to which several pages may be held at once.
+const smallPageBytes = 2 * fullBatchBytes
+
 func scanRequest(index string, detail side.Detail) source.Request {
 	request := source.Request{Indices: []string{index}}
 	if detail == side.NoSource {
@@ -50,7 +53,7 @@ func joined(config *plan.Config, pages iter.Seq2[source.Page, error]) Stream[sou
 			for _, hit := range page.Hits {
 				size += len(hit.Source)
 			}
-			batch.Small = len(batch.Keys) >= config.BatchSize
+			batch.Small = len(batch.Keys) >= config.BatchSize && size <= smallPageBytes
 			if err == nil && len(batch.Keys)+config.BatchSize <= config.LargestBatch && size < fullBatchBytes {
 				continue
 			}

@@ -19,15 +19,15 @@ import (
 const askPoll, idleAskPoll = 100 * time.Millisecond, 400 * time.Millisecond
 
 func wantsTurn(cell *ledger.Cell[ledger.Ask]) bool {
-	return cell.Value.Wish == ledger.ForTurn && time.Now().Before(cell.Value.Expires)
+	return cell.Value.Kind == ledger.ForTurn && time.Now().Before(cell.Value.Expires)
 }
 
 func wantsSearchable(cell *ledger.Cell[ledger.Ask]) bool {
-	return cell.Value.Wish == ledger.ForSearchable
+	return cell.Value.Kind == ledger.ForSearchable
 }
 
 func wantsAnswer(cell *ledger.Cell[ledger.Ask]) bool {
-	return !cell.Value.Answered && (cell.Value.Wish == ledger.ForCatchUp || wantsSearchable(cell))
+	return !cell.Value.Answered && (cell.Value.Kind == ledger.ForCatchUp || wantsSearchable(cell))
 }
 
 // openAsks gives none if it has just looked. It clears away those of processes that have gone.

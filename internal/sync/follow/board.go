@@ -57,7 +57,8 @@ func (s *shift) post(ctx context.Context, atOnce bool) error {
 	} else if f.live() {
 		b.fallBehind()
 	}
-	if b.posted, b.Outage = time.Now(), s.outage; b.informed {
+	b.posted, b.Outage = time.Now(), s.outage
+	if b.informed {
 		b.Failing, b.Failures = s.failures.summary()
 	}
 	tx := s.store.Begin()

@@ -65,7 +65,8 @@ func (s *shift) openFeed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.feed.head = checkpoint.Value.Feed; !s.feed.live() {
+	s.feed.head = checkpoint.Value.Feed
+	if !s.feed.live() {
 		return s.skipAhead(ctx)
 	}
 	// What earlier runs have left may fail, which only the first run shows.
@@ -119,7 +120,8 @@ func (s *shift) readFeed(ctx context.Context) (ids []string, cursor string, _ er
 		for _, changed := range page.Items {
 			ids = append(ids, changed.ID)
 		}
-		if cursor = page.Cursor; !page.More {
+		cursor = page.Cursor
+		if !page.More {
 			return ids, cursor, nil
 		}
 		if pages == 0 {
@@ -175,7 +177,8 @@ func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() e
 	if first {
 		s.plan, s.feed.surveyed = planned, planned.Delta
 		s.feed.owed = s.feed.owed || !planned.Delta && !planned.Routine
-		if s.board.Work = "comparing everything"; planned.Delta {
+		s.board.Work = "comparing everything"
+		if planned.Delta {
 			s.board.Work = "catching up"
 		}
 	}

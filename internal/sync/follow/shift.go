@@ -101,7 +101,8 @@ func (s *shift) begin(ctx context.Context) error {
 		return err
 	}
 	// An outage that another replica has said lasts until this one gets on.
-	if s.outage = cmp.Or(s.outage, s.board.Outage); !takesFresh(s.config) {
+	s.outage = cmp.Or(s.outage, s.board.Outage)
+	if !takesFresh(s.config) {
 		return nil
 	}
 	return s.openFeed(ctx)
@@ -112,7 +113,8 @@ func (s *shift) next(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) (paus
 	if every := s.options.RepairEvery; every > 0 && time.Since(s.board.Compared) > every {
 		s.nextRun, s.full = time.Time{}, true
 	}
-	if s.following.Reviewed = s.guard.review(); s.following.Reviewed != "" {
+	s.following.Reviewed = s.guard.review()
+	if s.following.Reviewed != "" {
 		s.nextRun = time.Time{}
 	}
 	switch {

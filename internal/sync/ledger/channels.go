@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/esthread/esthread/adapter/thread"
@@ -39,24 +38,5 @@ func (s *Store) Clear(ctx context.Context) error {
 	if err := tx.Commit(ctx); err != nil {
 		return err
 	}
-	kept := []string{channel.Key, s.prefix + keyLease, s.prefix + keyFence}
-	for page := (Page{Limit: 1000}); ; {
-		entries, err := s.scan(ctx, "", page)
-		if err != nil {
-			return err
-		}
-		tx := s.Begin()
-		for _, entry := range entries {
-			if page.After = entry.Key; !slices.Contains(kept, entry.Key) {
-				tx.swap(entry.Key, entry.Value, nil)
-			}
-		}
-		if len(entries) < page.Limit {
-			channel.Delete(tx)
-			return tx.Commit(ctx)
-		}
-		if err := tx.Commit(ctx); err != nil {
-			return err
-		}
-	}
+	return s.removeAll(ctx, "", channel.Delete, channel.Key, s.prefix+keyLease, s.prefix+keyFence)
 }

@@ -157,7 +157,8 @@ func (r *reader) count(elementSize int) int {
 func (r *reader) text() string {
 	length := r.count(1)
 	start := len(r.whole) - len(r.rest)
-	if r.take(length); r.short {
+	r.take(length)
+	if r.short {
 		return ""
 	}
 	return r.whole[start : start+length]

@@ -51,21 +51,21 @@ func (s *Store) Follower(ctx context.Context) (*Cell[Follower], error) {
 	return loadCell[Follower](ctx, s, keyFollower)
 }
 
-// Wish is what a process wants of a follower. One that is not known is left to a release that knows it.
-type Wish string
+// AskKind is what a process wants of a follower. One that is not known is left to a release that knows it.
+type AskKind string
 
-// The wishes.
+// The kinds.
 const (
 	// ForTurn is that it give up the lease.
-	ForTurn Wish = "turn"
+	ForTurn AskKind = "turn"
 	// ForCatchUp is that it say when all that was committed is indexed, and ForSearchable when searches find it.
-	ForCatchUp    Wish = "catchUp"
-	ForSearchable Wish = "searchable"
+	ForCatchUp    AskKind = "catchUp"
+	ForSearchable AskKind = "searchable"
 )
 
-// Ask is a wish on its way. Whoever asks keeps it from expiring, and removes it.
+// Ask is a request to a follower. Whoever asks keeps it from expiring, and removes it.
 type Ask struct {
-	Wish Wish `json:"wish"`
+	Kind AskKind `json:"kind"`
 	// IDs names the items whose failure matters. None means all.
 	IDs     []string  `json:"ids,omitzero"`
 	Expires time.Time `json:"expires"`

@@ -157,7 +157,7 @@ func TestKeysAndValuesOfAFollower(t *testing.T) {
 	require.NoError(t, err)
 	tx := store.Begin()
 	follower.Set(tx, Follower{Updated: at, Cursor: "c", Behind: at, Work: "w", Outage: "o", Failing: 1, Failures: []Failure{{"7", "r", at}}, Compared: at})
-	ask.Set(tx, Ask{Wish: ForSearchable, IDs: []string{"7"}, Expires: at})
+	ask.Set(tx, Ask{Kind: ForSearchable, IDs: []string{"7"}, Expires: at})
 	last.Set(tx, 1)
 	require.NoError(t, tx.Commit(ctx))
 	require.NoError(t, store.Answer(ctx, ask.Key, "s"))
@@ -165,7 +165,7 @@ func TestKeysAndValuesOfAFollower(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		"esthread/shop/follower": "\x01" + `{"updated":` + then + `,"cursor":"c","behind":` + then + `,"work":"w","outage":"o","failing":1,` +
 			`"failures":[{"itemId":"7","reason":"r","since":` + then + `}],"compared":` + then + `}`,
-		"esthread/shop/a/NAME":   "\x01" + `{"wish":"searchable","ids":["7"],"expires":` + then + `,"answered":true,"shortfall":"s"}`,
+		"esthread/shop/a/NAME":   "\x01" + `{"kind":"searchable","ids":["7"],"expires":` + then + `,"answered":true,"shortfall":"s"}`,
 		"esthread/shop/o/verify": "\x011",
 	}, contents(t, ledger))
 }

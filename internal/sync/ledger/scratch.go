@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +34,11 @@ func Scratch[T any](ctx context.Context, s *Store, run string, names ...string) 
 // DropRun removes a shared run's entries. The head goes last, so that what is left can be found.
 func DropRun[T any](ctx context.Context, s *Store, head *Cell[T]) error {
 	kind := keysScratch + strings.TrimPrefix(head.Key, s.prefix+keysRunHead) + "/"
+	return s.removeAll(ctx, kind, head.Delete)
+}
+
+// removeAll removes the entries of a kind but for some keys, a page at a time. The last commit takes in last.
+func (s *Store) removeAll(ctx context.Context, kind string, last func(*Tx), kept ...string) error {
 	for page := (Page{Limit: 1000}); ; {
 		entries, err := s.scan(ctx, kind, page)
 		if err != nil {
@@ -40,10 +46,13 @@ func DropRun[T any](ctx context.Context, s *Store, head *Cell[T]) error {
 		}
 		tx := s.Begin()
 		for _, entry := range entries {
-			tx.swap(entry.Key, entry.Value, nil)
+			page.After = entry.Key
+			if !slices.Contains(kept, entry.Key) {
+				tx.swap(entry.Key, entry.Value, nil)
+			}
 		}
 		if len(entries) < page.Limit {
-			head.Delete(tx)
+			last(tx)
 			return tx.Commit(ctx)
 		}
 		if err := tx.Commit(ctx); err != nil {

@@ -72,7 +72,7 @@ func Documents(
 	found, err := s.Cluster.Find(ctx, queries, detail)
 	read := slices.Clone(candidates)
 	for i, answer := range found {
-		read[askers[i]].Reading = reconcile.Reading{Index: queries[i].Index, Found: answer, Fresh: true}
+		read[askers[i]].Reading = reconcile.Reading{Index: queries[i].Index, Found: answer, FromGet: true}
 	}
 	return read, err
 }
@@ -105,7 +105,7 @@ func PresumeAbsent(ctx context.Context, s *step.Step, candidates []reconcile.Can
 			return nil, err
 		}
 		if index.New || s.Plan.Index(index.Name).Unwritten {
-			c.Reading, c.Unclaimed = reconcile.Reading{Index: index, Fresh: true}, unclaimed
+			c.Reading, c.Unclaimed = reconcile.Reading{Index: index, FromGet: true}, unclaimed
 		}
 	}
 	return presumed, nil

@@ -141,7 +141,7 @@ func settleLinks(
 			candidates = append(candidates, reconcile.LinkCandidate{Row: row})
 		}
 	}
-	for ; len(candidates) > 0; takes = anyLink {
+	for len(candidates) > 0 {
 		observed, err := links.Observe(ctx, s, candidates)
 		if err != nil {
 			return err
@@ -154,6 +154,7 @@ func settleLinks(
 		if err != nil {
 			return err
 		}
+		takes = anyLink // One that has lost a race stays this stage's.
 	}
 	return nil
 }

@@ -174,14 +174,14 @@ func unsettled(ctx context.Context, p *part) error {
 	s := p.s
 	return each(ctx, p, discover.Rows(ctx, s, p.cursor, s.Store.ScanUnsettled), func(rows []*ledger.Row) error {
 		due := lists.Keep(rows, func(row *ledger.Row) bool {
-			return row.Exists() && s.Due(row.Run, row.Doomed) && !rests(s, row)
+			return row.Exists() && s.Due(row.Run, row.Doomed) && !leftAlone(s, row)
 		})
 		return settleAll(ctx, s, reconcile.Candidates(due))
 	})
 }
 
-// rests reports a record that a follower leaves alone while its document does not change.
-func rests(s *step.Step, row *ledger.Row) bool {
+// leftAlone reports a record that a follower leaves alone while its document does not change.
+func leftAlone(s *step.Step, row *ledger.Row) bool {
 	following := s.Request.Following
 	if following == nil || row.Run == "" || s.Part.Stage.Deletes() {
 		return false

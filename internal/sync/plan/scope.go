@@ -109,8 +109,13 @@ func (s *Scope) IndicesFor(shape string) ([]string, error) {
 	return []string{index}, nil
 }
 
-func (s *Scope) indicesWhere(keep func(Index) bool) []string {
-	return lists.Map(lists.Keep(s.plan.Indices, keep), func(index Index) string { return index.Name })
+func (s *Scope) indicesWhere(keep func(Index) bool) (names []string) {
+	for _, index := range s.plan.Indices {
+		if keep(index) {
+			names = append(names, index.Name)
+		}
+	}
+	return names
 }
 
 // IndicesWithCopies lists the indices in which any item may have a copy.

@@ -86,6 +86,8 @@ type Part struct {
 	Partition source.Partition
 	// HoldDeletes is why the part may delete nothing, if a guard has tripped.
 	HoldDeletes string
+	// HoldLasts says that it is a follower's guard, whose refusal stands in later runs too.
+	HoldLasts bool `json:"-"`
 	// DeletesAtOnce says that the part has too few items to trip the mass-delete guard.
 	DeletesAtOnce bool `json:"-"`
 }

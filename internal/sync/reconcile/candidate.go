@@ -42,12 +42,12 @@ func (c Claim) RecordedIn(record *ledger.Record) bool {
 type Reading struct {
 	Index *side.Index
 	side.Found
-	// Fresh says that it comes from a get. A scan may be out of date, and shows only one place.
-	Fresh bool
+	// FromGet is false for a scan, which may be out of date and shows only one place.
+	FromGet bool
 }
 
 // Known reports whether a get or a scan has told anything.
-func (r *Reading) Known() bool { return r.Fresh || r.Documents != nil }
+func (r *Reading) Known() bool { return r.FromGet || r.Documents != nil }
 
 // Document is nil if there is none.
 func (r *Reading) Document() *side.Document {

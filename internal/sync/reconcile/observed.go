@@ -108,7 +108,7 @@ func (r *Rules) Observe(identified Identified, lookup thread.Lookup) *Observed {
 		r.placeItem(o)
 	}
 	var document *side.Document
-	if o.Fresh {
+	if o.FromGet {
 		document = o.Document() // A scan's may be older than the record, with no break.
 	}
 	o.Rewound = r.policy.rewound(&o.Row.Record, o.Index, document)

@@ -272,7 +272,7 @@ func (r *Rules) NeedsSecondLook(p *Planned) bool {
 		return false
 	case r.request.Operation == plan.Verify:
 		return r.Finding(p).Outcome != verify.InSync
-	case p.Fresh || p.untouched:
+	case p.FromGet || p.untouched:
 		return false
 	case p.Failure != nil:
 		return true

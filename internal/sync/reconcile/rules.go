@@ -35,7 +35,7 @@ type Marks struct {
 	Links     map[mapping.Link]bool
 }
 
-// policy is all in which the rules of a mirror differ from those of a two-way channel.
+// policy holds the rules that a mirror and a two-way channel each have in a form of their own.
 type policy interface {
 	// identify gives a document its role, item and shape.
 	identify(o *Identified)

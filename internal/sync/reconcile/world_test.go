@@ -105,7 +105,7 @@ func (w *world) rules(request plan.Request) *reconcile.Rules {
 }
 
 func (w *world) candidate() reconcile.Candidate {
-	reading := reconcile.Reading{Index: w.index(), Found: w.found, Fresh: !w.scanned}
+	reading := reconcile.Reading{Index: w.index(), Found: w.found, FromGet: !w.scanned}
 	return reconcile.Candidate{Row: w.row, Claim: w.claim, Reading: reading}
 }
 

@@ -46,5 +46,17 @@ func (s *Session) Fresh(
 	if !whole {
 		return fresh.Sheet.Result(), nil
 	}
-	return carryOutStage(ctx, r, plan.DeleteRecords, fresh.Sheet.Result(), Hooks{})
+	return deleteFresh(ctx, r, fresh.Sheet.Result())
+}
+
+func deleteFresh(ctx context.Context, r *step.Run, total report.Result) (report.Result, error) {
+	parts, err := Parts(ctx, r, plan.DeleteRecords, total)
+	if err != nil {
+		return total, err
+	}
+	for i := range parts {
+		// A part's name is the key of its mark and tallies, and the run under way may be at its own deletes.
+		parts[i].Name = "fresh " + parts[i].Name
+	}
+	return carryOutParts(ctx, r, parts, total, Hooks{})
 }

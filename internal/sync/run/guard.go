@@ -11,19 +11,19 @@ import (
 	"github.com/esthread/esthread/internal/sync/step"
 )
 
-func whyHoldDeletes(r *step.Run, index string, total report.Result) string {
+func whyHoldDeletes(r *step.Run, index string, total report.Result) (why string, lasts bool) {
 	refusal := massDelete(r.Plan, total)
 	if r.Request.Following != nil {
 		refusal = massDeleteIn(r.Plan, index, total.Doomed[index], total.Adopted[index])
 	}
 	if refusal != nil {
-		return refusal.Error()
+		return refusal.Error(), r.Request.Following != nil
 	}
 	if r.Config.Mirror() && slices.Contains(total.Misplaced, index) {
 		return "it is not deleted while an ingest pipeline sends this index's writes elsewhere, " +
-			"since it may be one of them"
+			"since it may be one of them", false
 	}
-	return ""
+	return "", false
 }
 
 // massDelete is the guard against a side that suddenly looks empty.

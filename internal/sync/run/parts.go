@@ -17,10 +17,11 @@ func Parts(ctx context.Context, r *step.Run, stage plan.Stage, total report.Resu
 		if err != nil {
 			return nil, err
 		}
+		why, lasts := whyHoldDeletes(r, index.Name, total)
 		for _, partition := range partitions {
 			parts = append(parts, plan.Part{
 				Name: fmt.Sprintf("%s %d", stage, len(parts)), Stage: stage, Index: index.Name, Partition: partition,
-				HoldDeletes: whyHoldDeletes(r, index.Name, total),
+				HoldDeletes: why, HoldLasts: lasts,
 			})
 		}
 	}

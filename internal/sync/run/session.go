@@ -111,17 +111,29 @@ func (s *Session) carryOut(ctx context.Context, request plan.Request, hooks Hook
 func carryOutStage(
 	ctx context.Context, r *step.Run, stage plan.Stage, total report.Result, hooks Hooks,
 ) (report.Result, error) {
-	options := pipeline.Options{Report: func(result report.Result) { hooks.tell(r.Plan, stage, total.Plus(result)) }}
+	parts, err := Parts(ctx, r, stage, total)
+	if err != nil {
+		return total, err
+	}
+	return carryOutParts(ctx, r, parts, total, hooks)
+}
+
+func carryOutParts(
+	ctx context.Context, r *step.Run, parts []plan.Part, total report.Result, hooks Hooks,
+) (report.Result, error) {
+	var options pipeline.Options
 	if hooks.Interlude != nil {
 		options.Interlude = func(ctx context.Context, land func() error) error { return hooks.Interlude(ctx, r.Plan, land) }
 	}
-	parts, err := Parts(ctx, r, stage, total)
-	for i := 0; err == nil && i < len(parts); i++ {
-		var progress pipeline.Progress
-		progress, err = pipeline.Run(ctx, r, parts[i], options)
+	for _, part := range parts {
+		options.Report = func(result report.Result) { hooks.tell(r.Plan, part.Stage, total.Plus(result)) }
+		progress, err := pipeline.Run(ctx, r, part, options)
 		total = total.Plus(progress.Result)
+		if err != nil {
+			return total, err
+		}
 	}
-	return total, err
+	return total, nil
 }
 
 // Hold keeps the lease while work lasts, across any number of runs. Should the lease be lost, the work's

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -77,14 +76,14 @@ func TestAChangeMadeWhileABacklogIsSizedUpStillOvertakesIt(t *testing.T) {
 func TestFreshDeletesAmidARunsOwnDisturbNeither(t *testing.T) {
 	s := newSite(t, 80)
 	live := s.followed(func(config *adapter.Config) { config.BatchSize = 10 })
-	var once sync.Once
+	var deleteBatches atomic.Int32
 	s.OnBulk(func(_ int, call *faultproxy.Call) {
-		if bytes.Contains(call.Body, []byte(`{"delete"`)) {
-			// With so many other changes, the delete waits for the guard as the run's did.
-			once.Do(func() { s.exec("DELETE FROM t WHERE id = 80; UPDATE t SET n = '1' WHERE id > 38") })
+		if bytes.Contains(call.Body, []byte(`{"delete"`)) && deleteBatches.Add(1) == 3 {
+			// Few enough changes to be taken as fresh ones, yet by now so many that the delete waits for the guard.
+			s.exec("DELETE FROM t WHERE id = 80; UPDATE t SET n = '1' WHERE id > 64")
 		}
 	})
-	s.exec("DELETE FROM t WHERE id <= 30; UPDATE t SET n = '0'")
+	s.exec("DELETE FROM t WHERE id <= 38; UPDATE t SET n = '0'")
 	live.Settles()
 	live.Settles()
 	s.requireSearchEqualsTable()

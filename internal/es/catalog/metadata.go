@@ -50,6 +50,11 @@ func List(ctx context.Context, client *wire.Client, expression string) (Listing,
 	if err := requireShown(ctx, client, expression, reached, func(index string) bool { return paths[index].whole || paths[index].aliases != nil }); err != nil {
 		return Listing{}, err
 	}
+	// Elasticsearch 7 names the indices behind an alias even where it leaves them out of the list itself.
+	onlyByAlias := slices.DeleteFunc(reached, func(index string) bool { return paths[index].whole })
+	if err := requireMetadata(ctx, client, expression, onlyByAlias); err != nil {
+		return Listing{}, err
+	}
 	return listing, nil
 }
 

@@ -93,14 +93,19 @@ func (c *Channel) run(ctx context.Context, options Options, request engine.Reque
 	request.IDs = slices.Clone(options.IDs)
 	return c.account(ctx, request, time.Now(), func(ctx context.Context) (engine.Result, error) {
 		result, err := c.carryOut(ctx, options, request)
-		if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
-			err = fmt.Errorf("%w: %w", ctx.Err(), err)
-		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", request.Operation, err)
-		}
-		return result, err
+		return result, failureOf(ctx, request.Operation, err)
 	})
+}
+
+// failureOf names the operation, and matches the context's error if that has ended.
+func failureOf(ctx context.Context, operation Operation, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil && !errors.Is(err, ctx.Err()):
+		return fmt.Errorf("%s: %w: %w", operation, ctx.Err(), err)
+	}
+	return fmt.Errorf("%s: %w", operation, err)
 }
 
 // account makes a run's report, and tells telemetry and the ledger of it.
@@ -124,14 +129,7 @@ func (c *Channel) carryOut(ctx context.Context, options Options, request engine.
 	if refusal := refusal(config, request); refusal != "" {
 		return engine.Result{}, fmt.Errorf("%w: %s", eserr.ErrInvalid, refusal)
 	}
-	observer := func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
-		if options.OnProgress != nil {
-			options.OnProgress(Progress{
-				Operation: request.Operation, Stage: string(stage), Estimate: planned.Estimate,
-				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
-			})
-		}
-	}
+	observer := observerOf(options.OnProgress)
 	if options.Wait && request.Writes() {
 		return follow.TakeTurn(ctx, config, request, observer)
 	}
@@ -140,6 +138,17 @@ func (c *Channel) carryOut(ctx context.Context, options Options, request engine.
 		return engine.Result{}, err
 	}
 	return session.Run(ctx, request, run.Hooks{Observer: observer})
+}
+
+func observerOf(onProgress func(Progress)) run.Observer {
+	return func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
+		if onProgress != nil {
+			onProgress(Progress{
+				Operation: planned.Request.Operation, Stage: string(stage), Estimate: planned.Estimate,
+				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
+			})
+		}
+	}
 }
 
 func refusal(config engine.Config, request engine.Request) string {

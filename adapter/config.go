@@ -19,6 +19,7 @@ import (
 	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/sync/generation"
 	"github.com/esthread/esthread/internal/sync/joined"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/mapping"
@@ -57,7 +58,7 @@ type Config struct {
 	// Empty leaves them to the server.
 	IndexSettings json.RawMessage
 	// Declared gives the definitions of a mirror's indices, by their listed names. Such a name is an alias,
-	// and an index that is missing behind it is made from its declaration.
+	// and an index that is missing behind it is made from its declaration. [Channel.Rebuild] applies a new one.
 	Declared map[string]Declaration
 	// ControlIndex and RelationsIndex are sbe_control_index and sbe_relations_index if empty.
 	ControlIndex, RelationsIndex string
@@ -136,6 +137,15 @@ func (c Config) check() error {
 		return errors.New("a channel needs a Ledger")
 	case c.Thread == nil && (len(c.Indices) == 0 || slices.ContainsFunc(c.Indices, mapping.Binding.IsPattern)):
 		return errors.New("a mirror needs its indices listed by name, without *, because it deletes what the thread lacks")
+	}
+	if _, err := mapping.ParseObject(c.IndexSettings); err != nil {
+		return fmt.Errorf("IndexSettings is %w", err)
+	}
+	return cmp.Or(c.checkPace(), c.Indices.Validate(), c.Shapes.Validate(), c.checkMirrors(), c.checkDeclared(), checkIndexNames(c.resolved()))
+}
+
+func (c Config) checkPace() error {
+	switch {
 	case c.BatchSize < 0 || c.BatchSize > maxBatchSize:
 		return fmt.Errorf("BatchSize is %d, and must be from 1 to %d", c.BatchSize, maxBatchSize)
 	case c.SilenceLimit < 0:
@@ -145,10 +155,7 @@ func (c Config) check() error {
 	case c.Lease < 0 || c.Lease > maxLease:
 		return fmt.Errorf("the lease is %v, and must be positive and at most %v", c.Lease, maxLease)
 	}
-	if _, err := mapping.ParseObject(c.IndexSettings); err != nil {
-		return fmt.Errorf("IndexSettings is %w", err)
-	}
-	return cmp.Or(c.Indices.Validate(), c.Shapes.Validate(), c.checkMirrors(), c.checkDeclared(), checkIndexNames(c.resolved()))
+	return nil
 }
 
 func (c Config) checkMirrors() error {
@@ -177,7 +184,7 @@ func (c Config) checkDeclared() error {
 			return fmt.Errorf("index %q is declared, so it has to be a listed index of a mirror", name)
 		}
 		declaration := plan.Declaration{Settings: declared.Settings, Mappings: declared.Mappings}
-		if err := cmp.Or(mapping.CheckIndexName(plan.FirstGeneration(name)), declaration.Check()); err != nil {
+		if err := cmp.Or(mapping.CheckIndexName(generation.Name(name, 1)), declaration.Check()); err != nil {
 			return fmt.Errorf("the declaration of %q: %w", name, err)
 		}
 	}

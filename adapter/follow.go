@@ -43,7 +43,7 @@ func (c *Channel) Follow(ctx context.Context, options FollowOptions) error {
 	case options.Merge && config.Mirror():
 		return fmt.Errorf("follow: %w: only a two-way channel can merge", eserr.ErrInvalid)
 	}
-	interval := 10 * time.Second
+	interval := follow.DefaultInterval
 	if config.Feed != nil && !config.Mirror() {
 		interval = time.Second
 	}

@@ -12,4 +12,10 @@ const (
 	SoftRefresh Operation = "soft-refresh"
 	Verify      Operation = "verify"
 	Reset       Operation = "reset"
+	Rebuild     Operation = "rebuild"
+	Rollback    Operation = "rollback"
+	Retire      Operation = "retire"
+	Abandon     Operation = "abandon"
+	// Copying is that of [Copy].
+	Copying Operation = "copy"
 )

@@ -64,6 +64,8 @@ type Report struct {
 	// Warnings and Failures hold the first hundred messages of each kind.
 	Warnings []string `json:"warnings,omitzero"`
 	Failures []string `json:"failures,omitzero"`
+	// Indices is how an operation on generations has left them.
+	Indices []IndexStatus `json:"indices,omitzero"`
 	// Error is the text of the operation's error.
 	Error string `json:"error,omitzero"`
 	// FullReason says why the run compared everything. It is empty if it followed the change feeds.

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/lists"
-	"github.com/esthread/esthread/internal/sync/follow"
 	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/side"
 )
@@ -40,7 +38,7 @@ type Status struct {
 	// LastRuns has the last whole run of each operation, with its first five messages of each kind. A verify
 	// is among them once the channel has been followed.
 	LastRuns []Report `json:"lastRuns,omitzero"`
-	// Indices has an entry for each one that is declared.
+	// Indices has an entry for each one that is declared, or has generations.
 	Indices []IndexStatus `json:"indices,omitzero"`
 	// Problems says what could not be found out.
 	Problems []string `json:"problems,omitzero"`
@@ -57,26 +55,6 @@ type Failure struct {
 	_ [0]func()
 }
 
-// IndexStatus is what stands behind a declared name.
-type IndexStatus struct {
-	Name string `json:"name"`
-	// Generations is empty while the index is missing.
-	Generations []Generation `json:"generations"`
-
-	_ [0]func()
-}
-
-// Generation is a concrete index.
-type Generation struct {
-	Index string `json:"index"`
-	// Live says that searches go to it.
-	Live bool `json:"live"`
-	// AsDeclared says that it was made from the declaration which this process has.
-	AsDeclared bool `json:"asDeclared"`
-
-	_ [0]func()
-}
-
 // Status works in any process, and changes nothing. It fails only if the ledger does.
 func (c *Channel) Status(ctx context.Context) (Status, error) {
 	status, err := c.progress(ctx)
@@ -87,14 +65,21 @@ func (c *Channel) Status(ctx context.Context) (Status, error) {
 	for _, last := range runs {
 		status.LastRuns = append(status.LastRuns, last.Value)
 	}
-	for _, name := range lists.SortedKeys(c.config.Declared) {
+	lineages, lineagesErr := state.New(c.config.Ledger, c.config.Channel).Lineages(ctx)
+	names := lists.SortedKeys(c.config.Declared)
+	for _, lineage := range lineages {
+		if _, listed := c.config.Indices.ShapeOf(lineage.Value.Name); listed && c.config.Transport != nil {
+			names = append(names, lineage.Value.Name)
+		}
+	}
+	for _, name := range lists.SortedDistinct(names) {
 		if index, err := c.indexStatus(ctx, name); err != nil {
 			status.Problems = append(status.Problems, err.Error())
 		} else {
 			status.Indices = append(status.Indices, index)
 		}
 	}
-	return status, err
+	return status, cmp.Or(err, lineagesErr)
 }
 
 // progress is the part of a status that needs no cluster.
@@ -108,16 +93,15 @@ func (c *Channel) progress(ctx context.Context) (Status, error) {
 	follower, followerErr := store.Follower(ctx)
 	checkpoint, checkpointErr := store.Checkpoint(ctx)
 	tallies, talliesErr := store.Tallies(ctx)
-	if err := cmp.Or(holderErr, followerErr, checkpointErr, talliesErr); err != nil {
+	lineages, lineagesErr := store.Lineages(ctx)
+	if err := cmp.Or(holderErr, followerErr, checkpointErr, talliesErr, lineagesErr); err != nil {
 		return status, err
 	}
 	told := follower.Value
 	status.Operation, status.Following = holder.Operation, holder.Operation == state.Follow
 	status.Holder, status.Outage, status.Failing = cmp.Or(holder.Process, holder.Run), told.Outage, told.Failing
 	status.Failures = lists.Map(told.Failures, func(f state.Failure) Failure { return Failure{ItemID: f.ItemID, Reason: f.Reason, Since: f.Since} })
-	for _, count := range follow.Held(tallies) {
-		status.HeldDeletes += count
-	}
+	status.HeldDeletes = heldDeletes(tallies, lineages)
 	cursor := checkpoint.Value.Feed
 	if status.Following {
 		status.Outage = cmp.Or(status.Outage, told.Neglect(c.config.Indices))
@@ -144,33 +128,10 @@ func (c *Channel) progress(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-func (c *Channel) indexStatus(ctx context.Context, name string) (IndexStatus, error) {
-	const patience = 5 * time.Second
-	status, config := IndexStatus{Name: name, Generations: []Generation{}}, c.config
-	if config.Transport == nil {
-		return status, fmt.Errorf("index %q was not looked up: the channel has no Transport", name)
-	}
-	config.Retry.Retries = 0
-	cluster, err := side.NewCluster(&config, new(side.Meter))
-	if err != nil {
-		return status, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	made, err := cluster.Declarations(ctx, name)
-	if errors.Is(err, eserr.ErrIndexNotFound) {
-		return status, nil
-	}
-	for _, concrete := range lists.SortedKeys(made) {
-		status.Generations = append(status.Generations, Generation{Index: concrete, Live: true, AsDeclared: made[concrete] == config.Declared[name].Digest()})
-	}
-	return status, err
-}
-
 // noteLastRun keeps a whole run's report for the status. A ledger that cannot be written does not fail the run.
 func (c *Channel) noteLastRun(ctx context.Context, request engine.Request, report Report, failure error) {
 	const mostMessages, idleFor = 5, time.Minute
-	if request.DryRun || request.Limited() || report.State == Canceled || errors.Is(failure, eserr.ErrBusy) {
+	if c.config.Ledger == nil || request.DryRun || request.Limited() || report.State == Canceled || errors.Is(failure, eserr.ErrBusy) {
 		return
 	}
 	store := state.New(c.config.Ledger, c.config.Channel)

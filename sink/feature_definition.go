@@ -12,6 +12,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/internal/es/catalog"
 	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/internal/fieldlist"
 	"github.com/esthread/esthread/mapping"
@@ -98,7 +99,7 @@ func (d definition) fittedTo(index FeatureIndex) (fitted definition, leftOut []s
 func (d definition) withoutSettings(groups ...string) (_ definition, leftOut []string) {
 	settings, _ := mapping.ParseObject(d.Settings) // They were parsed before.
 	d.Settings = slices.DeleteFunc(settings, func(setting mapping.Member) bool {
-		among := slices.ContainsFunc(groups, func(group string) bool { return strings.HasPrefix(setting.Name+".", "index."+group+".") })
+		among := catalog.SettingIsAmong(setting.Name, groups...)
 		if among {
 			leftOut = append(leftOut, setting.Name)
 		}

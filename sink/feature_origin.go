@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/internal/es/catalog"
 	"github.com/esthread/esthread/internal/es/hits"
 	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/mapping"
@@ -81,20 +82,10 @@ func containsDocument(document, stored json.RawMessage) bool {
 		!slices.ContainsFunc(theirs, func(attribute mapping.Member) bool { return !bytes.Equal(values[attribute.Name], attribute.Value) })
 }
 
-var (
-	// actingSettings would rewrite or refuse a copy's documents, or delete it in time.
-	actingSettings = []string{
-		"default_pipeline", "final_pipeline", "lifecycle", "plugins.index_state_management", "opendistro.index_state_management",
-		"mode", "routing_path", "dimensions", "time_series",
-	}
-	// placeSettings say where an index is found, and nothing of what it holds.
-	placeSettings = []string{"hidden", "routing.allocation"}
-)
-
 // copy gives the definition for a copy of the index, and the settings of note that it lacks.
 func (o origin) copy() (copied definition, leftOut []string) {
-	copied, _ = definition{Settings: o.Settings, Mappings: o.Mappings}.withoutSettings(placeSettings...)
-	return copied.withoutSettings(actingSettings...)
+	copied, _ = definition{Settings: o.Settings, Mappings: o.Mappings}.withoutSettings(catalog.PlaceSettings...)
+	return copied.withoutSettings(catalog.ActingSettings...)
 }
 
 // meetOrigin looks up each index that features come from, once.

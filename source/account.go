@@ -42,9 +42,12 @@ func (r *partitionRead) account(page hits.Page) (Page, error) {
 		if r.partition.Vectors {
 			doc.Source = hits.WithoutInference(doc.Source)
 		}
+		if !r.server.Typed {
+			doc.Type = ""
+		}
 		if fresh {
 			result.Hits = append(result.Hits, Hit{
-				Index: doc.Index, ID: doc.ID, Routing: doc.Routing, Source: doc.Source,
+				Index: doc.Index, Type: doc.Type, ID: doc.ID, Routing: doc.Routing, Source: doc.Source,
 				SeqNo: doc.SeqNo, PrimaryTerm: doc.PrimaryTerm, Fields: doc.Fields, Highlight: doc.Highlight,
 			})
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type IndexInfo struct {
 	Closed bool   `json:"closed,omitempty"`
 	// Indices holds what is behind an alias or data stream.
 	Indices []string `json:"indices,omitempty"`
+	// Types holds the mapping types of an index on Elasticsearch 6.8. Only one made by version 5 has several.
+	Types []string `json:"types,omitempty"`
 
 	_ [0]func()
 }
@@ -72,7 +75,7 @@ func (r *Reader) listIndices(ctx context.Context, pattern string) ([]IndexInfo, 
 	listing, err := catalog.List(ctx, r.client, pattern)
 	var infos []IndexInfo
 	for _, index := range listing.Indices {
-		infos = append(infos, IndexInfo{Name: index.Name, Kind: KindIndex, Closed: slices.Contains(index.Attributes, "closed")})
+		infos = append(infos, IndexInfo{Name: index.Name, Kind: KindIndex, Closed: slices.Contains(index.Attributes, "closed"), Types: index.Types})
 	}
 	for _, alias := range listing.Aliases {
 		infos = append(infos, IndexInfo{Name: alias.Name, Kind: KindAlias, Indices: alias.Indices})
@@ -161,8 +164,23 @@ func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field,
 	reply, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
 		return esapi.IndicesGetMappingRequest{Index: wire.Names(name)}
 	}, func(reply map[string]index) error { return wire.Expect(operation, "index", len(reply) > 0) })
+	if err != nil {
+		return nil, err
+	}
+	server, err := r.client.Server(ctx)
+	var all []json.RawMessage
 	for _, index := range reply {
-		listed, err := fieldlist.Parse(index.Mappings)
+		if !server.Typed {
+			all = append(all, index.Mappings)
+			continue
+		}
+		var types map[string]json.RawMessage
+		_ = json.Unmarshal(index.Mappings, &types) // An index with no type has no field.
+		delete(types, catalog.DefaultType)
+		all = slices.AppendSeq(all, maps.Values(types))
+	}
+	for _, mappings := range all {
+		listed, err := fieldlist.Parse(mappings)
 		if err != nil {
 			return nil, wire.Malformed(operation, err)
 		}

@@ -116,6 +116,9 @@ func (r *partitionRead) next(ctx context.Context) (Page, error) {
 	if r.server, err = r.client.Server(ctx); err != nil {
 		return Page{}, err
 	}
+	if r.server.Typed {
+		r.useScroll, r.noting = true, false // It has no point in time.
+	}
 	var (
 		page  hits.Page
 		tries int

@@ -28,6 +28,8 @@ const (
 type Hit struct {
 	// Index is the concrete index. Routing is empty unless the document was stored with one.
 	Index, ID, Routing string
+	// Type is the mapping type on Elasticsearch 6.8, and empty on any later server.
+	Type string
 	// Source holds the bytes that were stored, except that a comment in them is blanked. A source
 	// filter makes the server encode them anew. It is nil only if the request asked for none.
 	Source json.RawMessage

@@ -12,6 +12,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/internal/es/wire"
+	"github.com/esthread/esthread/internal/lists"
 )
 
 // Request says which documents to read.
@@ -23,6 +24,8 @@ type Request struct {
 	Body json.RawMessage
 	// Routing limits the read to the shards that these values lead to.
 	Routing []string
+	// Types limits a read of Elasticsearch 6.8 to these mapping types. See [IndexInfo].
+	Types []string
 
 	_ [0]func()
 }
@@ -112,6 +115,9 @@ func (r Request) parse() (search, error) {
 	source, given := s.rest["_source"]
 	s.wantsSource = string(source) != "false" && (given || !listsStored && !scripted)
 	s.query = s.rest["query"]
+	if len(r.Types) > 0 {
+		s.query = s.filtered([]json.RawMessage{fmt.Appendf(nil, `{"terms":{"_type":%s}}`, list(lists.Map(r.Types, quote)...))})
+	}
 	for _, key := range []string{"query", "sort", "size"} {
 		delete(s.rest, key)
 	}

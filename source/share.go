@@ -102,6 +102,9 @@ func (s sharing) scrollSlices(ctx context.Context, reader *Reader, request Reque
 	if err != nil {
 		return nil, err
 	}
+	if err := request.checkTypes(target); err != nil {
+		return nil, err
+	}
 	members := s.group.size()
 	least := members * max(s.parallelism, 1)
 	switch {

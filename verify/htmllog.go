@@ -46,6 +46,9 @@ type HTMLOptions struct {
 	// than 8 KiB. Beside them it shows a tenth as many records that are in sync. Zero means 5000.
 	// The entries of other operations are never left out, and no value is ever cut.
 	MaxFindings int
+	// IndexName and ThreadName are what the page calls the sides, as where both are indices. Empty means
+	// "index" and "thread".
+	IndexName, ThreadName string
 
 	_ [0]func()
 }
@@ -55,6 +58,7 @@ type HTMLOptions struct {
 type HTMLLog struct {
 	file        *logFile
 	maxFindings int
+	sides       sideNames
 
 	operations       []string
 	counts           map[Outcome]*tally
@@ -78,6 +82,7 @@ type allowance struct{ Shown, Total int }
 func NewHTMLLog(to io.Writer, options HTMLOptions) *HTMLLog {
 	log := &HTMLLog{
 		file: newLogFile(to), maxFindings: cmp.Or(max(options.MaxFindings, 0), defaultMaxFindings), counts: map[Outcome]*tally{},
+		sides: sideNames{Index: options.IndexName, Thread: options.ThreadName},
 	}
 	digest := sha256.Sum256([]byte(pageScript))
 	_ = log.file.save(func() error {
@@ -103,7 +108,7 @@ func (l *HTMLLog) Write(_ context.Context, entries []Entry) error {
 			if l.count(entry); !l.admit(entry) {
 				continue
 			}
-			if err := l.render("entry", rowOf(entry)); err != nil {
+			if err := l.render("entry", l.sides.rowOf(entry)); err != nil {
 				return err
 			}
 		}
@@ -139,7 +144,7 @@ func (l *HTMLLog) count(entry Entry) {
 		l.operations = append(l.operations, operation)
 	}
 	if l.counts[entry.Outcome] == nil {
-		l.counts[entry.Outcome] = &tally{Outcome: entry.Outcome, Label: labelOf(entry.Outcome)}
+		l.counts[entry.Outcome] = &tally{Outcome: entry.Outcome, Label: l.sides.labelOf(entry.Outcome)}
 	}
 	if entry.Link == (mapping.Link{}) {
 		l.counts[entry.Outcome].Records++

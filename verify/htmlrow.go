@@ -18,15 +18,21 @@ var outcomeOrder = []Outcome{Failed, Different, OnlyInIndex, OnlyInThread, Warni
 
 func rankOf(outcome Outcome) int { return slices.Index(outcomeOrder, outcome) }
 
-func labelOf(outcome Outcome) string {
-	labels := map[Outcome]string{InSync: "in sync", OnlyInIndex: "only in index", OnlyInThread: "only in thread"}
+// sideNames holds those that differ from the sides' own.
+type sideNames map[Side]string
+
+func (n sideNames) of(side Side) string { return cmp.Or(n[side], string(side)) }
+
+func (n sideNames) labelOf(outcome Outcome) string {
+	labels := map[Outcome]string{InSync: "in sync", OnlyInIndex: "only in " + n.of(Index), OnlyInThread: "only in " + n.of(Thread)}
 	return cmp.Or(labels[outcome], string(outcome))
 }
 
 // row is an entry as the page shows it.
 type row struct {
 	Entry
-	Label               string
+	Label, WrittenTo    string
+	Headings            [2]string
 	IsLink, HasDocument bool
 	Pairs               []pair
 }
@@ -44,10 +50,11 @@ type cell struct {
 	Moved, Overwritten bool
 }
 
-func rowOf(entry Entry) row {
+func (n sideNames) rowOf(entry Entry) row {
 	shown := row{
-		Entry: entry, Label: labelOf(entry.Outcome),
-		IsLink: entry.Link != mapping.Link{}, HasDocument: entry.Locator != mapping.Locator{},
+		Entry: entry, Label: n.labelOf(entry.Outcome), WrittenTo: n.of(entry.Written),
+		Headings: [2]string{cmp.Or(n[Index], "Index"), cmp.Or(n[Thread], "Thread")},
+		IsLink:   entry.Link != mapping.Link{}, HasDocument: entry.Locator != mapping.Locator{},
 	}
 	for _, difference := range entry.Differences {
 		values := pair{Name: difference.Name, Conflict: difference.Conflict}

@@ -23,8 +23,8 @@ const testBuild = "org.elasticsearch.distribution.integ-test-zip:elasticsearch"
 const unpackGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:unpack"
 
 var (
-	releaseOfMajor = map[string]string{"7": "7.17.29", "8": "8.19.21", "9": "9.3.0"}
-	exactRelease   = regexp.MustCompile(`^[789]\.\d+\.\d+$`)
+	releaseOfMajor = map[string]string{"6": "6.8.23", "7": "7.17.29", "8": "8.19.21", "9": "9.3.0"}
+	exactRelease   = regexp.MustCompile(`^[6789]\.\d+\.\d+$`)
 )
 
 // elasticsearch is a conda environment with Java, into which Maven has unpacked the server.
@@ -36,13 +36,18 @@ type elasticsearch struct {
 func (e elasticsearch) name() string { return "elasticsearch-" + e.version }
 func (e elasticsearch) home() string { return filepath.Join(e.prefix, e.name()) }
 
+func (e elasticsearch) isSix() bool { return strings.HasPrefix(e.version, "6.") }
+
 func installElasticsearch(ctx context.Context, wanted string, logger *slog.Logger) (elasticsearch, error) {
 	version := cmp.Or(releaseOfMajor[wanted], wanted)
 	if !exactRelease.MatchString(version) {
-		return elasticsearch{}, fmt.Errorf("%s is %q, but must be 9, 8, 7 or a whole version of those, such as %s",
+		return elasticsearch{}, fmt.Errorf("%s is %q, but must be 9, 8, 7, 6 or a whole version of those, such as %s",
 			elasticsearchVariable, wanted, releaseOfMajor["8"])
 	}
 	packages := []string{javaPackage}
+	if (elasticsearch{version: version}).isSix() {
+		packages = []string{"openjdk=11"}
+	}
 	maven, _ := exec.LookPath("mvn")
 	if maven == "" {
 		packages = append(packages, "maven")
@@ -75,7 +80,13 @@ func (e elasticsearch) unpack(ctx context.Context, maven string) error {
 }
 
 func (e elasticsearch) configure(node *Node, common settings) error {
-	common["cluster.initial_master_nodes"] = nodeName(0)
+	if e.isSix() {
+		common["discovery.zen.ping.unicast.hosts"] = common["discovery.seed_hosts"]
+		delete(common, "discovery.seed_hosts")
+		delete(common, "indices.breaker.total.use_real_memory")
+	} else {
+		common["cluster.initial_master_nodes"] = nodeName(0)
+	}
 	// An older build lacks the module, and so refuses its settings.
 	if _, err := os.Stat(filepath.Join(e.home(), "modules", "x-pack-security")); err == nil {
 		common["xpack.security.enabled"] = "false"
@@ -101,5 +112,8 @@ func (e elasticsearch) command(node *Node) *exec.Cmd {
 	command.Env = append(os.Environ(),
 		"ES_JAVA_HOME="+javaHome(e.prefix), "ES_PATH_CONF="+node.path("config"), "ES_TMPDIR="+node.path("tmp"),
 		"ES_JAVA_OPTS=", "CLI_JAVA_OPTS=-XX:TieredStopAtLevel=1")
+	if e.isSix() {
+		command.Env = append(command.Env, "JAVA_HOME="+javaHome(e.prefix))
+	}
 	return command
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/esthread/esthread/internal/testenv"
 )
 
-// javaPackage runs every server on offer.
+// javaPackage runs every server on offer but Elasticsearch 6.
 const javaPackage = "openjdk=21"
 
 func javaHome(prefix string) string { return filepath.Join(prefix, "lib", "jvm") }

@@ -90,12 +90,17 @@ func (a *app) connect() (transport, error) {
 	if address == "" {
 		return transport{}, usagef("no server was named: give --url, or set ELASTICSEARCH_URL")
 	}
+	return a.connectTo(address, "ELASTICSEARCH_", a.caCert)
+}
+
+// connectTo takes the secrets from the variables that begin with a prefix.
+func (a *app) connectTo(address, prefix, caCert string) (transport, error) {
 	client, err := connect.New(connect.Config{
 		URL:        address,
-		Username:   a.getenv("ELASTICSEARCH_USERNAME"),
-		Password:   a.getenv("ELASTICSEARCH_PASSWORD"),
-		APIKey:     a.getenv("ELASTICSEARCH_API_KEY"),
-		CACertFile: a.caCert,
+		Username:   a.getenv(prefix + "USERNAME"),
+		Password:   a.getenv(prefix + "PASSWORD"),
+		APIKey:     a.getenv(prefix + "API_KEY"),
+		CACertFile: caCert,
 		Compress:   a.compress,
 	})
 	if err != nil {

@@ -13,6 +13,7 @@ var commands = []command{
 	// Following.
 	{name: "follow", summary: "Keep the channel in step until stopped", setup: setupFollow},
 	{name: "status", summary: "Print how the channel stands or, with no channel, list those that there are", setup: setupStatus},
+	{name: "rebuild", args: "[INDEX]", summary: "Give a mirror's indices their settings and mappings, with no downtime", setup: setupRebuild},
 	{name: "drop", summary: "Remove a retired channel from the ledger", setup: setupDrop},
 
 	// Views.
@@ -34,6 +35,10 @@ var commands = []command{
 
 	// Writing indices.
 	{name: "write", args: "INDEX FILE", summary: "Write JSON lines, a JSON array or GeoJSON to an index", setup: setupWrite},
+
+	// Two indices.
+	{name: "copy", args: "SOURCE TARGET", summary: "Copy an index, or its changes since the last copy", setup: setupCopy},
+	{name: "diff", args: "A B", summary: "Compare two indices: documents, mappings and settings", setup: setupDiff},
 
 	{name: "version", summary: "Print the version", setup: setupVersion},
 }

@@ -169,7 +169,7 @@ const helpWidth = 110
 const helpFooter = `
 The FILE of write, thread import, --schema and --shapes may be - for standard input.
 Credentials come from ELASTICSEARCH_USERNAME and ELASTICSEARCH_PASSWORD, or ELASTICSEARCH_API_KEY.
-Exit status: 0 succeeded or warnings; 1 partial, failed or canceled; 2 wrong usage; 3 verify found differences.
+Exit status: 0 succeeded or warnings; 1 partial, failed or canceled; 2 wrong usage; 3 verify or diff found differences.
 `
 
 // describe blanks the optional value that pflag shows after every switch, and keeps the columns.

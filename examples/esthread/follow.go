@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/verify"
 )
 
 // following holds the flags of follow.
@@ -56,7 +55,7 @@ func (f following) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	config.Transport, config.Logger = client, slog.New(slog.NewTextHandler(messageWriter{a}, nil))
+	config.Transport, config.Logger = client, a.messageLogger()
 	channel, err := newChannel(config)
 	if err != nil {
 		return err
@@ -64,11 +63,9 @@ func (f following) run(ctx context.Context, a *app) error {
 	if err := health.watch(config); err != nil {
 		return err
 	}
-	closeLog := func() error { return nil }
-	if f.log != "" {
-		if f.options.Log, closeLog, err = a.openLog(f.log, "following of "+a.channel); err != nil {
-			return err
-		}
+	var closeLog func() error
+	if f.options.Log, closeLog, err = a.openLog(f.log, verify.HTMLOptions{Title: "following of " + a.channel}); err != nil {
+		return err
 	}
 	a.messagef("following channel %q, or standing by while another process does", a.channel)
 	return cmp.Or(channel.Follow(ctx, f.options), closeLog())
@@ -100,12 +97,4 @@ func (a *app) awaitChannel(ctx context.Context) (adapter.Config, error) {
 		case <-time.After(time.Second):
 		}
 	}
-}
-
-// messageWriter prints each line of a logger as a message.
-type messageWriter struct{ app *app }
-
-func (w messageWriter) Write(line []byte) (int, error) {
-	w.app.messagef("%s", strings.TrimSuffix(string(line), "\n"))
-	return len(line), nil
 }

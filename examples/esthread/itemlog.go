@@ -7,11 +7,16 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/esthread/esthread/verify"
 )
 
-// openLog starts the item log in a file.
-func (a *app) openLog(path, title string) (log verify.Log, closeLog func() error, err error) {
+// openLog starts the item log in a file, if one is named.
+func (a *app) openLog(path string, page verify.HTMLOptions) (log verify.Log, closeLog func() error, err error) {
+	if path == "" {
+		return nil, func() error { return nil }, nil
+	}
 	if path == "-" {
 		return nil, nil, usagef("--log needs a file's name: standard output is for the report")
 	}
@@ -25,8 +30,8 @@ func (a *app) openLog(path, title string) (log verify.Log, closeLog func() error
 	if extension := strings.ToLower(filepath.Ext(path)); extension != ".html" && extension != ".htm" {
 		return verify.NewJSONLog(file), file.Close, nil
 	}
-	page := verify.NewHTMLLog(file, verify.HTMLOptions{Title: title})
-	return page, func() error { return cmp.Or(page.Close(), file.Close()) }, nil
+	html := verify.NewHTMLLog(file, page)
+	return html, func() error { return cmp.Or(html.Close(), file.Close()) }, nil
 }
 
 // setAside renames an earlier log, which may hold the only copy of what its run overwrote.
@@ -48,4 +53,8 @@ func (a *app) setAside(path string) error {
 	}
 	a.messagef("the earlier log is now %s", kept)
 	return nil
+}
+
+func logFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
 }

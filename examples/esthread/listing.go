@@ -37,6 +37,9 @@ func setupIndices(*pflag.FlagSet) action {
 			if index.Closed {
 				kind = "closed " + kind
 			}
+			if len(index.Types) > 0 {
+				kind += ", with the types " + strings.Join(index.Types, ",")
+			}
 			return []string{index.Name, kind, strings.Join(index.Indices, ",")}
 		})
 	}

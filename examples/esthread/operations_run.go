@@ -10,6 +10,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/verify"
 )
 
 // runFlags holds the flags that all operations share.
@@ -21,7 +22,7 @@ type runFlags struct {
 
 func newRunFlags(flags *pflag.FlagSet) *runFlags {
 	r := &runFlags{flags: flags}
-	flags.StringVar(&r.log, "log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
+	logFlag(flags, &r.log)
 	flags.StringArrayVar(&r.ids, "item", nil, "limit the run to the item with this `ID`, such as es:CHANNEL:INDEX:ID; may be repeated")
 	return r
 }
@@ -53,11 +54,9 @@ func (r *runFlags) run(ctx context.Context, a *app, name adapter.Operation, oper
 	if err != nil {
 		return err
 	}
-	closeLog := func() error { return nil }
-	if r.log != "" {
-		if options.Log, closeLog, err = a.openLog(r.log, string(name)+" of "+a.channel); err != nil {
-			return err
-		}
+	var closeLog func() error
+	if options.Log, closeLog, err = a.openLog(r.log, verify.HTMLOptions{Title: string(name) + " of " + a.channel}); err != nil {
+		return err
 	}
 	options.Wait = missing != takeAsEmpty && r.waits(ctx, a, channel)
 	var differences, printed error
@@ -89,16 +88,24 @@ func (r *runFlags) waits(ctx context.Context, a *app, channel *adapter.Channel) 
 }
 
 func (a *app) withProgress(ctx context.Context, run operation, channel *adapter.Channel, options adapter.Options) (adapter.Report, error) {
-	var bar *progress
-	options.OnProgress = func(now adapter.Progress) {
-		if bar == nil {
-			bar = new(a.startProgress(string(now.Operation), now.Estimate))
+	var finish func()
+	options.OnProgress, finish = a.showProgress()
+	defer finish()
+	return run(ctx, channel, options)
+}
+
+// showProgress draws a bar for each operation that it is told of.
+func (a *app) showProgress() (show func(adapter.Progress), finish func()) {
+	var (
+		bar   progress
+		shown adapter.Progress
+	)
+	return func(now adapter.Progress) {
+		if now.Operation != shown.Operation || now.Done < shown.Done {
+			bar.finish()
+			bar = a.startProgress(string(now.Operation), now.Estimate)
 		}
+		shown = now
 		bar.show(now.Done)
-	}
-	report, err := run(ctx, channel, options)
-	if bar != nil {
-		bar.finish()
-	}
-	return report, err
+	}, func() { bar.finish() }
 }

@@ -21,6 +21,7 @@ import (
 
 type readFlags struct {
 	query    string
+	types    []string
 	scroll   bool
 	pageSize int
 	flatten  string
@@ -31,6 +32,7 @@ type readFlags struct {
 func setupRead(flags *pflag.FlagSet) action {
 	var f readFlags
 	flags.StringVar(&f.query, "query", "", "a query, or a search's body with its \"query\", \"_source\" or \"sort\", as `JSON`")
+	flags.StringArrayVar(&f.types, "type", nil, "read only the mapping type of this `NAME`, on Elasticsearch 6.8; may be repeated")
 	flags.BoolVar(&f.scroll, "scroll", false, "page by scroll instead of point in time")
 	flags.IntVar(&f.pageSize, "page-size", 0, "at most `N` documents in a page (default 1000)")
 	flags.StringVar(&f.flatten, "flatten", "", "print flat attributes, by the `MODE` all, arrays or one")
@@ -76,7 +78,7 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 	if err != nil {
 		return usagef("--query: %v", err)
 	}
-	request := source.Request{Indices: indices, Body: body}
+	request := source.Request{Indices: indices, Body: body, Types: f.types}
 	client, err := a.connect()
 	if err != nil {
 		return err
@@ -171,6 +173,10 @@ func hitLine(room []byte, hit source.Hit) ([]byte, error) {
 	line := jx.Writer{Buf: room[:0]}
 	line.RawStr(`{"_index":`)
 	line.Str(hit.Index)
+	if hit.Type != "" {
+		line.RawStr(`,"_type":`)
+		line.Str(hit.Type)
+	}
 	line.RawStr(`,"_id":`)
 	line.Str(hit.ID)
 	if hit.Routing != "" {

@@ -18,8 +18,7 @@ func jsonLines(to io.Writer) *json.Encoder {
 	return encoder
 }
 
-// printReport prints an operation's messages, and then its counts.
-func (a *app) printReport(report adapter.Report) error {
+func (a *app) printMessages(report adapter.Report) {
 	a.printSome("warning", report.Warnings)
 	failures := report.Failures
 	if refusal := eserr.ErrMassDelete.Error(); strings.Contains(report.Error, refusal) {
@@ -27,6 +26,11 @@ func (a *app) printReport(report adapter.Report) error {
 		failures = slices.DeleteFunc(slices.Clone(failures), func(failure string) bool { return strings.Contains(failure, refusal) })
 	}
 	a.printSome("failed", failures)
+}
+
+// printReport prints an operation's messages, and then its counts.
+func (a *app) printReport(report adapter.Report) error {
+	a.printMessages(report)
 	if report.Conflicts+report.Links.Conflicts > 0 && !report.DryRun {
 		a.messagef("the losing values are kept: \"esthread conflicts\", with the same --channel and --thread, prints them")
 	}
@@ -43,26 +47,47 @@ func (a *app) printReport(report adapter.Report) error {
 	if report.DryRun {
 		heading += " (dry run: nothing was changed)"
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	columns := "\tcreated\tupdated\tdeleted\tunchanged\tskipped\tconflicts\tfailed\t"
+	if report.Indices != nil {
+		return a.printGenerations(heading, report)
+	}
+	columns := []string{"created", "updated", "deleted", "unchanged", "skipped", "conflicts", "failed"}
 	values := func(c adapter.Counts) []int64 {
 		return []int64{c.Created, c.Updated, c.Deleted, c.Unchanged, c.Skipped, c.Conflicts, c.Failed}
 	}
 	if report.Operation == adapter.Verify {
-		columns = "\tinSync\tdifferent\tonlyInIndex\tonlyInThread\tfailed\t"
+		columns = []string{"inSync", "different", "onlyInIndex", "onlyInThread", "failed"}
 		values = func(c adapter.Counts) []int64 {
 			return []int64{c.InSync, c.Different, c.OnlyInIndex, c.OnlyInThread, c.Failed}
 		}
 	}
-	row := func(label string, counts adapter.Counts) string {
-		label += "\t"
-		for _, value := range values(counts) {
-			label += fmt.Sprintf("%d\t", value)
+	return a.printCounts(heading, columns, countRow{"items", values(report.Counts)}, countRow{"links", values(report.Links)})
+}
+
+type countRow struct {
+	label  string
+	values []int64
+}
+
+func (a *app) printCounts(heading string, columns []string, rows ...countRow) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	_, _ = fmt.Fprintf(table, "%s\n\t%s\t\n", asText(heading), strings.Join(columns, "\t"))
+	for _, row := range rows {
+		line := row.label + "\t"
+		for _, value := range row.values {
+			line += fmt.Sprintf("%d\t", value)
 		}
-		return label
+		_, _ = fmt.Fprintln(table, line)
 	}
-	_, _ = fmt.Fprintf(table, "%s\n%s\n%s\n%s\n", heading, columns, row("items", report.Counts), row("links", report.Links))
 	return table.Flush()
+}
+
+func (a *app) printGenerations(heading string, report adapter.Report) error {
+	text := heading + "\n"
+	for _, index := range report.Indices {
+		text += asText(index.Name+": "+describeGenerations(index.Generations)) + "\n"
+	}
+	_, err := io.WriteString(a.stdout, text)
+	return err
 }
 
 func (a *app) printSome(kind string, messages []string) {

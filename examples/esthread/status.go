@@ -25,11 +25,11 @@ func setupStatus(*pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		if len(config.Declared) > 0 {
+		if a.mirror {
 			// A status tries the cluster once, so it takes the client that does not say "trying again".
 			if client, err := a.connect(); err == nil {
 				config.Transport = client.Client
-			} else {
+			} else if len(config.Declared) > 0 {
 				config.Declared, problems = nil, append(problems, "the indices were not looked up: "+err.Error())
 			}
 		}
@@ -96,11 +96,24 @@ func describeHolder(status adapter.Status) string {
 func describeGenerations(generations []adapter.Generation) string {
 	var parts []string
 	for _, generation := range generations {
-		if generation.AsDeclared {
-			parts = append(parts, generation.Index+", as declared")
-		} else {
-			parts = append(parts, generation.Index+", not made from the present settings and mappings")
+		words := []string{generation.Index}
+		switch {
+		case generation.Building:
+			words = append(words, fmt.Sprintf("being built (%d documents)", generation.Documents))
+		case !generation.Live:
+			words = append(words, "kept")
+		case len(generations) > 1:
+			words = append(words, "live")
 		}
+		if generation.AsDeclared {
+			words = append(words, "as declared")
+		} else {
+			words = append(words, "not made from the present settings and mappings")
+		}
+		if generation.Failing > 0 {
+			words = append(words, fmt.Sprintf("%d failing", generation.Failing))
+		}
+		parts = append(parts, strings.Join(words, ", "))
 	}
 	return cmp.Or(strings.Join(parts, "; "), "missing")
 }

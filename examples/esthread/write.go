@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 	"github.com/esthread/esthread/mapping/geo/proj"
 	"github.com/esthread/esthread/mapping/records"
@@ -79,20 +77,9 @@ func (f *writeFlags) parse(ctx context.Context, a *app, file string) (options re
 	case f.schema == "-" && file == "-":
 		return options, usagef("--schema and FILE cannot both be standard input")
 	}
-	input, err := a.openText(ctx, f.schema)
-	if err != nil {
-		return options, fmt.Errorf("--schema: %w", err)
-	}
-	text, err := io.ReadAll(io.LimitReader(input, mapping.MaxDocumentBytes+1))
-	var schema mapping.Schema
-	if err == nil {
-		schema, err = mapping.ReadSchema(text)
-	}
-	if err != nil {
-		return options, fmt.Errorf("--schema %s: %w", f.schema, err)
-	}
+	schema, err := a.readSchema(ctx, f.schema)
 	f.index.Body, f.schemaWarnings = schema.Body, schema.Warnings
-	return options, nil
+	return options, err
 }
 
 func (f *writeFlags) write(ctx context.Context, a *app, file string, options records.ReadOptions) error {

@@ -68,7 +68,14 @@ func (b *bench) warmUpLive(ctx context.Context, products int) error {
 	return errors.Join(b.try(ctx, ours, "", brief), b.try(ctx, floor, "", brief))
 }
 
-func (b *bench) try(ctx context.Context, contender, size string, o liveOptions) (err error) {
+func (b *bench) try(ctx context.Context, contender, size string, o liveOptions) error {
+	if contender == pgsync {
+		return b.inShop(ctx, contender, size, o, (*trial).runPGSync)
+	}
+	return b.inShop(ctx, contender, size, o, (*trial).runFollower)
+}
+
+func (b *bench) inShop(ctx context.Context, contender, size string, o liveOptions, run func(*trial, context.Context) error) (err error) {
 	if !b.runsContender(contender) {
 		return nil
 	}
@@ -84,18 +91,13 @@ func (b *bench) try(ctx context.Context, contender, size string, o liveOptions) 
 	}
 	defer db.Close()
 	t := &trial{bench: b, liveOptions: o, contender: contender, size: size, db: db}
-	run := t.runFollower
-	if contender == pgsync {
-		run = t.runPGSync
-	}
 	return b.inScratch(ctx,
 		func() error { return shop.Create(ctx, db, o.products) },
-		func() error { return run(ctx) })
+		func() error { return run(t, ctx) })
 }
 
-// runFollower is the trial of esthread or the floor.
-func (t *trial) runFollower(ctx context.Context) error {
-	err := t.measure(label{firstLoad + t.size, t.contender}, func(work task.Task) (task.Usage, error) {
+func (t *trial) loadFirst(ctx context.Context, name string) error {
+	return t.measure(label{name + t.size, t.contender}, func(work task.Task) (task.Usage, error) {
 		work.Name = "load"
 		usage, _, err := perform[struct{}](ctx, t.bench, followerPrograms[t.contender], work)
 		if err != nil {
@@ -103,6 +105,11 @@ func (t *trial) runFollower(ctx context.Context) error {
 		}
 		return usage, t.check(ctx)
 	})
+}
+
+// runFollower is the trial of esthread or the floor.
+func (t *trial) runFollower(ctx context.Context) error {
+	err := t.loadFirst(ctx, firstLoad)
 	if err == nil && t.wants(quietPart, idlePart, renamePart, steadyPart, heavyPart) {
 		err = t.withFollower(ctx, following, "follow", t.follow)
 	}

@@ -49,10 +49,14 @@ var suites = []suite{
 	{name: "refresh", run: (*bench).refresh},
 	{name: "mirror", run: (*bench).mirror},
 	{name: "postgres", run: (*bench).onPostgres},
+	{name: "copy", run: (*bench).copy},
 	{name: "commitlog", run: (*bench).commitLog},
 	{name: "link", run: (*bench).compareLinks},
 	{name: "scale", run: (*bench).scale, optional: true},
+	{name: "copy-scale", run: (*bench).copyScale, optional: true},
 	{name: "live", run: (*bench).live, live: true, brief: true},
+	{name: "rebuild", run: (*bench).rebuild},
+	{name: "rebuild-scale", run: (*bench).rebuildScale, optional: true},
 	{name: "live-scale", run: (*bench).liveScale, live: true, optional: true},
 }
 

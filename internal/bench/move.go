@@ -24,9 +24,11 @@ const (
 	docappender = "docappender"
 	elasticdump = "elasticdump"
 	pgsync      = "pgsync"
+	// reindex is the server's own.
+	reindex = "reindex"
 )
 
-var contenderNames = []string{ours, ourCommand, floor, olivere, esapi, esutil, docappender, elasticdump, pgsync}
+var contenderNames = []string{ours, ourCommand, floor, olivere, esapi, esutil, docappender, elasticdump, pgsync, reindex}
 
 // The works of reading and writing.
 const (

@@ -96,3 +96,11 @@ func Chunks[T any](all iter.Seq2[T, error], size func() int) iter.Seq2[[]T, erro
 		yield(chunk, nil)
 	}
 }
+
+// SumOfValues adds up a map's.
+func SumOfValues[K comparable](counts map[K]int64) (total int64) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
+}

@@ -37,6 +37,12 @@ func (t Task) ControlIndex() string { return t.Index + "-control" }
 // RelationsIndex is the relations index of the task's channel.
 func (t Task) RelationsIndex() string { return t.Index + "-relations" }
 
+// CopyIndex is the target of the task's copy.
+func (t Task) CopyIndex() string { return t.Index + "-copy" }
+
+// Alias is the one that the task's copy swaps.
+func (t Task) Alias() string { return t.Index + "-alias" }
+
 // The names of the channel, its shape and the commit log.
 const (
 	Channel = "bench"

@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,8 +62,9 @@ type Index struct {
 
 	NoSeqNo bool
 	// Pipeline says that a default or final ingest pipeline can rewrite documents.
-	Pipeline       bool
-	SourceDisabled bool
+	// FinalPipeline says that one is of the kind which no write can skip.
+	Pipeline, FinalPipeline bool
+	SourceDisabled          bool
 	// SourceFiltered says that the mapping has includes or excludes for _source.
 	SourceFiltered bool
 	// SourceSynthetic says that _source is rebuilt from the indexed values.
@@ -72,6 +74,10 @@ type Index struct {
 	VectorsExcluded bool
 	// HasVectors says that the mapping has a vector field.
 	HasVectors bool
+	// Types lists the mapping's, before Elasticsearch 7.
+	Types []string
+	// Meta is the mapping's _meta.
+	Meta json.RawMessage
 }
 
 // Resolve looks up an index, alias, data stream or pattern. One that matches no index is

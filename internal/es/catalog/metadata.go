@@ -21,18 +21,25 @@ const openAndClosed = "open,closed"
 
 // Listing is what an expression matches, before aliases and data streams are followed.
 type Listing struct {
-	Indices []struct {
-		Name       string   `json:"name"`
-		Attributes []string `json:"attributes"`
-	} `json:"indices"`
-	Aliases []struct {
-		Name    string   `json:"name"`
-		Indices []string `json:"indices"`
-	} `json:"aliases"`
+	Indices     []ListedIndex `json:"indices"`
+	Aliases     []ListedAlias `json:"aliases"`
 	DataStreams []struct {
 		Name    string   `json:"name"`
 		Indices []string `json:"backing_indices"`
 	} `json:"data_streams"`
+}
+
+// ListedIndex is a concrete index. It has types before Elasticsearch 7.
+type ListedIndex struct {
+	Name       string   `json:"name"`
+	Attributes []string `json:"attributes"`
+	Types      []string `json:"-"`
+}
+
+// ListedAlias is an alias.
+type ListedAlias struct {
+	Name    string   `json:"name"`
+	Indices []string `json:"indices"`
 }
 
 // List gives the indices, aliases and data streams that an expression matches. It is
@@ -59,6 +66,13 @@ func List(ctx context.Context, client *wire.Client, expression string) (Listing,
 }
 
 func list(ctx context.Context, client *wire.Client, expression string) (Listing, error) {
+	server, err := client.Server(ctx)
+	if err != nil {
+		return Listing{}, err
+	}
+	if server.Typed {
+		return listTyped(ctx, client, expression)
+	}
 	return wire.CallChecked(ctx, client, lookUp(expression), func() esapi.Request {
 		return esapi.IndicesResolveIndexRequest{Name: wire.Names(expression), ExpandWildcards: openAndClosed}
 	}, func(reply Listing) error {
@@ -111,15 +125,32 @@ type metadata struct {
 	Aliases    map[string]alias `json:"aliases"`
 	DataStream string           `json:"data_stream"`
 	Settings   settings         `json:"settings"`
-	Mappings   struct {
-		Source struct {
-			Enabled  *bool    `json:"enabled"`
-			Includes []string `json:"includes"`
-			Excludes []string `json:"excludes"`
-			Mode     string   `json:"mode"`
-		} `json:"_source"`
-		Properties map[string]field `json:"properties"`
-	} `json:"mappings"`
+	Mappings   mappings         `json:"mappings"`
+	types      []string
+}
+
+type mappings struct {
+	Source struct {
+		Enabled  *bool    `json:"enabled"`
+		Includes []string `json:"includes"`
+		Excludes []string `json:"excludes"`
+		Mode     string   `json:"mode"`
+	} `json:"_source"`
+	Meta       json.RawMessage  `json:"_meta"`
+	Properties map[string]field `json:"properties"`
+}
+
+func describeRequest(name string) func() esapi.Request {
+	return func() esapi.Request {
+		return esapi.IndicesGetRequest{Index: wire.Names(name), ExpandWildcards: openAndClosed, FlatSettings: new(true)}
+	}
+}
+
+func describe(ctx context.Context, client *wire.Client, server wire.Server, name string) (map[string]metadata, error) {
+	if server.Typed {
+		return describeTyped(ctx, client, name)
+	}
+	return wire.CallChecked(ctx, client, lookUp(name), describeRequest(name), describesAnIndex(name))
 }
 
 func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, name string) (Target, error) {
@@ -127,9 +158,7 @@ func fromMetadata(ctx context.Context, client *wire.Client, server wire.Server, 
 	if err != nil {
 		return Target{}, err
 	}
-	all, err := wire.CallChecked(ctx, client, lookUp(name), func() esapi.Request {
-		return esapi.IndicesGetRequest{Index: wire.Names(name), ExpandWildcards: openAndClosed, FlatSettings: new(true)}
-	}, describesAnIndex(name))
+	all, err := describe(ctx, client, server, name)
 	if err != nil {
 		return Target{}, err
 	}
@@ -243,6 +272,9 @@ func (m metadata) index(name string, server wire.Server) Index {
 		DataStream:      m.DataStream,
 		NoSeqNo:         s.NoSeqNo == "true",
 		Pipeline:        runs(s.DefaultPipeline) || runs(s.FinalPipeline),
+		FinalPipeline:   runs(s.FinalPipeline),
+		Types:           m.types,
+		Meta:            m.Mappings.Meta,
 		SourceDisabled:  mode == "disabled" || source.Enabled != nil && !*source.Enabled,
 		SourceFiltered:  len(source.Includes)+len(source.Excludes) > 0,
 		SourceSynthetic: mode == "synthetic" || s.DerivedSource == "true" || mode == "" && (s.Mode == "logsdb" || s.Mode == "time_series"),

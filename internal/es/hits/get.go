@@ -23,6 +23,8 @@ const getOperation = "get documents"
 // Ref names a document to get.
 type Ref struct {
 	Index, ID, Routing string
+	// Type is for an index that has several.
+	Type string
 	// NoSource asks only whether the document exists, and for its version.
 	NoSource bool
 	// Vectors asks for the vector fields too. Set it only for an index that can leave them out.
@@ -228,6 +230,10 @@ func (g getter) body(pending []int) []byte {
 		e.Str(ref.Index)
 		e.FieldStart("_id")
 		e.Str(ref.ID)
+		if ref.Type != "" {
+			e.FieldStart("_type")
+			e.Str(ref.Type)
+		}
 		if ref.Routing != "" {
 			e.FieldStart("routing")
 			e.Str(ref.Routing)

@@ -71,15 +71,7 @@ func (p *Page) scanHits(s *scanner) (listed bool, err error) {
 	err = s.Object(func(key []byte) error {
 		switch string(key) {
 		case "total":
-			var total struct {
-				Value    int64  `json:"value"`
-				Relation string `json:"relation"`
-			}
-			err := decode(s, &total)
-			if total.Relation == "eq" {
-				p.Total = total.Value
-			}
-			return err
+			return p.scanTotal(s)
 		case "hits":
 			listed = true
 			return s.Array(func() error {
@@ -91,6 +83,25 @@ func (p *Page) scanHits(s *scanner) (listed bool, err error) {
 		return s.Skip()
 	})
 	return listed, err
+}
+
+func (p *Page) scanTotal(s *scanner) error {
+	text, err := s.Raw()
+	if err != nil {
+		return err
+	}
+	if text[0] != '{' {
+		return json.Unmarshal(text, &p.Total) // Before version 7 it is a bare number.
+	}
+	var total struct {
+		Value    int64  `json:"value"`
+		Relation string `json:"relation"`
+	}
+	err = json.Unmarshal(text, &total)
+	if total.Relation == "eq" {
+		p.Total = total.Value
+	}
+	return err
 }
 
 func decode[T any](s *scanner, into *T) error {

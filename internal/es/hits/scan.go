@@ -18,6 +18,8 @@ import (
 // strings do not, so keeping an id does not keep the reply.
 type Doc struct {
 	Index, ID, Routing string
+	// Type is sent before Elasticsearch 8.
+	Type string
 	// Source is nil when the server sent none.
 	Source json.RawMessage
 	// SeqNo is negative, and PrimaryTerm zero, where there are no sequence numbers.
@@ -82,12 +84,16 @@ func scanOnce(body []byte, start func(), member func(s *scanner, key []byte) err
 // document scans one object into s.current.
 func (s *scanner) document() error {
 	e := &s.current
-	index := e.Index
+	index, mappingType := e.Index, e.Type
 	*e = entry{Doc: Doc{SeqNo: -1}}
 	err := s.Object(func(key []byte) (err error) {
 		switch string(key) {
 		case "_index":
 			e.Index, err = s.string(index)
+		case "_type":
+			if !s.Null() {
+				e.Type, err = s.string(mappingType)
+			}
 		case "_id":
 			e.ID, err = s.string("")
 		case "_routing":

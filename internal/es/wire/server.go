@@ -30,6 +30,10 @@ type Server struct {
 	// HidesVectors says that an index can leave its vector fields out of _source unless they are
 	// asked for, as from Elasticsearch 9.2.
 	HidesVectors bool
+	// Typed says that it is Elasticsearch 6.8, whose mappings have types. It can only be read, and by scroll.
+	Typed bool
+	// Cluster is the cluster's uuid, if the user may see it.
+	Cluster string
 }
 
 // identityLife is how long an answer is trusted, since a cluster can be upgraded under a running host.
@@ -121,6 +125,7 @@ func (c *Client) elasticsearchOfUnknownVersion(ctx context.Context) (Server, err
 
 func describedBy(reply Reply) (Server, error) {
 	var info struct {
+		Cluster string `json:"cluster_uuid"`
 		Version struct {
 			Number       string `json:"number"`
 			Distribution string `json:"distribution"`
@@ -133,10 +138,15 @@ func describedBy(reply Reply) (Server, error) {
 	}
 	// OpenSearch can pose as Elasticsearch 7.10, but never sends the product header.
 	if info.Version.Distribution == "opensearch" || info.Version.Number == "7.10.2" && reply.Header.Get(productHeader) == "" {
-		return Server{OpenSearch: true}, nil
+		return Server{OpenSearch: true, Cluster: info.Cluster}, nil
 	}
 	var major, minor int
 	_, _ = fmt.Sscanf(info.Version.Number, "%d.%d", &major, &minor)
 	serverless := info.Version.BuildFlavor == "serverless"
-	return Server{Serverless: serverless, HidesVectors: serverless || major > 9 || major == 9 && minor >= 2}, nil
+	if major > 0 && (major < 6 || major == 6 && minor < 8) {
+		return Server{}, fmt.Errorf("%s: %w: it is Elasticsearch %s, and the oldest that can be read is 6.8", reachOperation, eserr.ErrInvalid, info.Version.Number)
+	}
+	return Server{
+		Serverless: serverless, HidesVectors: serverless || major > 9 || major == 9 && minor >= 2, Typed: major == 6, Cluster: info.Cluster,
+	}, nil
 }

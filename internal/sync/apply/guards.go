@@ -47,7 +47,7 @@ func guarded(ctx context.Context, s *step.Step, planned []*reconcile.Planned) ([
 			continue
 		}
 		if isHeld(s, p) {
-			planned[i] = p.Hold(step.DeletesHeld(p.Index.Name))
+			planned[i] = p.Hold(step.DeletesHeld(p.Called().Index))
 			continue
 		}
 		p = guardDelete(s, p.Index.Name, p)

@@ -118,18 +118,27 @@ func (b *recordBatch) write(ctx context.Context) error {
 
 func (b *recordBatch) writeItems(ctx context.Context) error {
 	writers := b.unsent(decide.Action.WritesItem)
+	written, outage := b.sendItems(ctx, writers, lists.Map(writers, func(a *reconcile.Applied) side.ItemWrite {
+		return side.ItemWrite{Change: thread.Change{Before: a.Item(), After: a.NewItem}, Shape: a.Shape.Shape}
+	}))
+	for i, answer := range written {
+		writers[i].WroteItem(answer)
+	}
+	return outage
+}
+
+func (b *recordBatch) sendItems(
+	ctx context.Context, writers []*reconcile.Applied, writes []side.ItemWrite,
+) ([]side.ItemWritten, error) {
+	if b.s.Target != nil {
+		return b.s.Target.Write(ctx, writes)
+	}
 	origin := b.s.Plan.Run
 	// The feed has to name any item that is not our own native one, whose further copies may be behind it.
 	if slices.ContainsFunc(writers, func(a *reconcile.Applied) bool { return a.Role != ledger.Native || !a.Own }) {
 		origin = ""
 	}
-	written, outage := b.s.Thread.Write(ctx, lists.Map(writers, func(a *reconcile.Applied) side.ItemWrite {
-		return side.ItemWrite{Change: thread.Change{Before: a.Item(), After: a.NewItem}, Shape: a.Shape.Shape}
-	}), origin)
-	for i, answer := range written {
-		writers[i].WroteItem(answer)
-	}
-	return outage
+	return b.s.Thread.Write(ctx, writes, origin)
 }
 
 func (b *recordBatch) writeDocuments(ctx context.Context) error {

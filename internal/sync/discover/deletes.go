@@ -2,7 +2,6 @@ package discover
 
 import (
 	"context"
-	"iter"
 	"math"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/sync/step"
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/source"
 )
 
@@ -91,7 +91,7 @@ func (d deleteSearch) takeCensus(ctx context.Context) (census, error) {
 
 // rewrittenSince counts, by concrete index, the known documents that were written after the checkpoint.
 func (d deleteSearch) rewrittenSince(ctx context.Context) (map[string]int64, error) {
-	counts, request := map[string]int64{}, scanRequest(d.index.Name, side.NoSource)
+	counts, request := map[string]int64{}, d.s.Cluster.Scan(d.index.Name, side.NoSource)
 	for _, partition := range d.checkpoint.Later() {
 		for page, err := range d.s.Cluster.Reader.Pages(ctx, request, partition, source.Cursor{}) {
 			if err != nil {
@@ -133,24 +133,23 @@ func (d deleteSearch) noteAll(ctx context.Context) error {
 	return nil
 }
 
-// rows gives the index's records that pass a test.
-func (d deleteSearch) rows(ctx context.Context, keep func(*ledger.Row) bool) iter.Seq2[*ledger.Row, error] {
-	return func(yield func(*ledger.Row, error) bool) {
-		for rows, err := range d.s.Store.AllRows(ctx, d.index.Name, d.s.Config.BatchSize) {
-			if err == nil && len(rows) == d.s.Config.BatchSize {
-				err = d.alive()
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, row := range rows {
-				if keep(row) && !yield(row, nil) {
-					return
-				}
-			}
+// eachPage visits the index's records that pass a test. It holds none while it calls alive, in which a
+// follower may write them.
+func (d deleteSearch) eachPage(
+	ctx context.Context, keep func(*ledger.Row) bool, visit func([]*ledger.Row) error,
+) error {
+	for rows, err := range d.s.Store.AllRows(ctx, d.index.Name, d.s.Config.BatchSize) {
+		if err == nil {
+			err = visit(lists.Keep(rows, keep))
+		}
+		if err == nil && len(rows) == d.s.Config.BatchSize {
+			err = d.alive()
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // suspects narrows down the records whose documents may be gone, without reading any id: it compares
@@ -159,11 +158,15 @@ func (d deleteSearch) suspects(ctx context.Context, counted census) (func(*ledge
 	// A stretch costs about an eighth as much to count as a document does to get.
 	most := min(int(math.Sqrt(8*float64(counted.missing)*float64(counted.known))), 1<<17)
 	known := side.Histogram{Width: 1, Counts: map[int64]int64{}}
-	for row, err := range d.rows(ctx, func(row *ledger.Row) bool { return row.Present && !row.DocumentToken.IsZero() }) {
-		if err != nil {
-			return nil, err
+	hasToken := func(row *ledger.Row) bool { return row.Present && !row.DocumentToken.IsZero() }
+	err := d.eachPage(ctx, hasToken, func(rows []*ledger.Row) error {
+		for _, row := range rows {
+			known.Add(row.DocumentToken.SeqNo, most)
 		}
-		known.Add(row.DocumentToken.SeqNo, most)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	differs, err := d.s.Cluster.Differing(ctx, d.index, known)
 	return func(row *ledger.Row) bool {
@@ -173,13 +176,17 @@ func (d deleteSearch) suspects(ctx context.Context, counted census) (func(*ledge
 
 // unsettleGone gets the documents of some records, and returns how many of the known ones are gone.
 func (d deleteSearch) unsettleGone(ctx context.Context, keep func(*ledger.Row) bool) (found int64, _ error) {
-	for rows, err := range lists.Chunks(d.rows(ctx, keep), func() int { return d.s.Config.BatchSize }) {
+	var gathered []mapping.Locator
+	look := func() error {
+		// They were gathered over many pages, and so are read again.
+		rows, err := d.s.Store.Rows(ctx, gathered)
 		if err != nil {
-			return found, err
+			return err
 		}
-		gone, err := observe.Gone(ctx, d.s, rows)
+		gathered = gathered[:0]
+		gone, err := observe.Gone(ctx, d.s, lists.Keep(rows, (*ledger.Row).Exists))
 		if err != nil {
-			return found, err
+			return err
 		}
 		tx := d.s.Store.Begin()
 		for _, c := range gone {
@@ -188,9 +195,19 @@ func (d deleteSearch) unsettleGone(ctx context.Context, keep func(*ledger.Row) b
 			record.Standing = ledger.Unsettled
 			c.Row.Set(tx, record)
 		}
-		if err := d.s.Writer.Commit(ctx, tx); err != nil {
-			return found, err
-		}
+		return d.s.Writer.Commit(ctx, tx)
 	}
-	return found, nil
+	err := d.eachPage(ctx, keep, func(rows []*ledger.Row) error {
+		for _, row := range rows {
+			gathered = append(gathered, row.Locator)
+		}
+		if len(gathered) < d.s.Config.BatchSize {
+			return nil
+		}
+		return look()
+	})
+	if err == nil {
+		err = look()
+	}
+	return found, err
 }

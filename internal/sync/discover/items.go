@@ -75,6 +75,9 @@ func OfIDs(ctx context.Context, s *step.Step, ids []string) ([]reconcile.Candida
 	former, err := formerHomes(ctx, s, ids, homes)
 	// Copies of one item write to it in turn, and must do so in the order of a full run.
 	candidates = append(candidates, reconcile.Candidates(former)...)
+	if s.Request.Operation == plan.Verify {
+		candidates = lists.Keep(candidates, func(c reconcile.Candidate) bool { return s.Plan.Sweeps(c.Locator().Index) })
+	}
 	slices.SortStableFunc(candidates, func(a, b reconcile.Candidate) int {
 		return cmp.Compare(a.Locator().Index, b.Locator().Index)
 	})

@@ -190,12 +190,12 @@ func Given(s *step.Step, from plan.Cursor) Stream[string] {
 	}, func(id string) string { return id })
 }
 
-// Paced gives some ids in batches. It begins with the size that it is given, and leaves the next one there.
-func Paced(s *step.Step, ids []string, size *int) iter.Seq[[]string] {
-	return func(yield func([]string) bool) {
+// Paced gives some keys in batches. It begins with the size that it is given, and leaves the next one there.
+func Paced[T any](s *step.Step, keys []T, size *int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
 		batch := newPace(s, s.Config.BatchSize)
 		batch.size = cmp.Or(*size, batch.size)
-		for rest := ids; len(rest) > 0; {
+		for rest := keys; len(rest) > 0; {
 			count := min(batch.size, len(rest))
 			if !yield(rest[:count]) {
 				return

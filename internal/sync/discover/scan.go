@@ -24,21 +24,13 @@ const fullBatchBytes = 1500 << 10
 // smallPageBytes is the size up to which several pages may be held at once.
 const smallPageBytes = 2 * fullBatchBytes
 
-func scanRequest(index string, detail side.Detail) source.Request {
-	request := source.Request{Indices: []string{index}}
-	if detail == side.NoSource {
-		request.Body = []byte(`{"_source":false}`)
-	}
-	return request
-}
-
 // Hits gives a partition of the part's index, and reads the next page while one is dealt with. It joins
 // the server's pages, since a store's cost for each record falls with the size of a batch.
 func Hits(
 	ctx context.Context, s *step.Step, partition source.Partition, from plan.Cursor, detail side.Detail,
 ) Stream[source.Hit] {
 	return readAhead(ctx, func(ctx context.Context) Stream[source.Hit] {
-		return joined(s.Config, s.Cluster.Reader.Pages(ctx, scanRequest(s.Part.Index, detail), partition, from.Hits))
+		return joined(s.Config, s.Cluster.Reader.Pages(ctx, s.Cluster.Scan(s.Part.Index, detail), partition, from.Hits))
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/step"
 	"github.com/esthread/esthread/mapping"
 )
@@ -86,13 +87,13 @@ func (s *shift) answer(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) err
 // refresh makes the fresh changes searchable, or says why they may not be. It fails if an index has gone.
 func (s *shift) refresh(ctx context.Context) (unsearchable string, _ error) {
 	cluster := s.session.Sides().Cluster
-	for _, planned := range s.plan.Indices {
+	for _, planned := range lists.Keep(s.plan.Indices, func(index plan.Index) bool { return !index.Standby }) {
 		index, err := cluster.Index(ctx, planned.Name)
 		if err != nil {
 			return "", err
 		}
 		done, err := cluster.TryRefresh(ctx, index.Name)
-		if err := cmp.Or(err, cluster.Confirm(ctx, index.Name)); err != nil {
+		if err := cmp.Or(err, cluster.Confirm(ctx, planned.Called())); err != nil {
 			return "", err
 		}
 		if !done && !index.Missing() {
@@ -134,8 +135,15 @@ func (s *shift) shortfall(ctx context.Context, ids []string) (string, error) {
 			return mapping.Locator{Index: index, ID: s.config.CopyID(id)}
 		}))
 		if err != nil || len(ids) == 0 || slices.ContainsFunc(rows, (*ledger.Row).Held) {
-			return step.DeletesHeld(index).Error(), err
+			return step.DeletesHeld(s.called(index)).Error(), err
 		}
 	}
 	return "", nil
+}
+
+func (s *shift) called(index string) string {
+	if s.plan == nil {
+		return index
+	}
+	return cmp.Or(s.plan.Index(index).Called(), index)
 }

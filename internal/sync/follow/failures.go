@@ -11,6 +11,8 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -27,14 +29,16 @@ const (
 // which items fail. It is safe for concurrent use.
 type failures struct {
 	next verify.Log
+	// standsBy tells an index that no search reaches.
+	standsBy func(index string) bool
 
 	mu      sync.Mutex
 	failing map[string]*failure
 	// untracked counts those that the last run met beyond the bound, and passed those since.
 	untracked, passed int64
 	// met holds what the log has been told since the last conclusion: a reason, or none for another outcome.
-	met  map[string]string
-	held map[string]string
+	met      map[string]string
+	warnings map[string]string
 }
 
 type failure struct {
@@ -43,14 +47,18 @@ type failure struct {
 	due  time.Time
 }
 
-// news is what has begun to fail, and why the deletes of some indices were held.
+// news is what has begun to fail, and by index why its deletes were held, or that it falls behind.
 type news struct {
-	failed []ledger.Failure
-	held   map[string]string
+	failed   []ledger.Failure
+	warnings map[string]string
 }
 
-func newFailures(next verify.Log) *failures {
-	return &failures{next: next, failing: map[string]*failure{}, met: map[string]string{}, held: map[string]string{}}
+func newFailures(config *plan.Config) *failures {
+	listed := lists.Set(lists.Map(config.Indices, func(binding mapping.Binding) string { return binding.Index }))
+	return &failures{
+		next: config.Log, standsBy: func(index string) bool { return config.Mirror() && index != "" && !listed[index] },
+		failing: map[string]*failure{}, met: map[string]string{}, warnings: map[string]string{},
+	}
 }
 
 func (f *failures) Write(ctx context.Context, entries []verify.Entry) error {
@@ -71,9 +79,14 @@ func (f *failures) note(entry verify.Entry) {
 	reason, met := f.met[id]
 	failed := entry.Outcome == verify.Failed
 	if failed && strings.HasPrefix(entry.Reason, eserr.ErrMassDelete.Error()) {
-		f.held[entry.Locator.Index], failed = entry.Reason, false
+		f.warnings[entry.Locator.Index], failed = entry.Reason, false
 	}
-	switch {
+	switch index := entry.Locator.Index; {
+	case f.standsBy(index):
+		// An old mapping may refuse every item. They wait in the ledger for a run, and fail no wait.
+		if failed {
+			f.warnings[index] = fmt.Sprintf("items fail in the generation %q, which cannot be swapped in while they do", index)
+		}
 	case failed && (known || met || len(f.failing)+len(f.met) < mostTracked):
 		f.met[id] = fmt.Sprintf("%.*s", longestText, entry.Reason)
 	case failed:
@@ -106,7 +119,7 @@ func (f *failures) conclude(tried []string) (found news) {
 			known.due = now.Add(known.rest)
 		}
 	}
-	found.held, f.held, f.met = f.held, map[string]string{}, map[string]string{}
+	found.warnings, f.warnings, f.met = f.warnings, map[string]string{}, map[string]string{}
 	return found
 }
 

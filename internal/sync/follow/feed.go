@@ -181,6 +181,7 @@ func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() e
 		if planned.Delta {
 			s.board.Work = "catching up"
 		}
+		s.board.Work = cmp.Or(s.task, s.board.Work)
 	}
 	if !s.feed.live() {
 		return nil

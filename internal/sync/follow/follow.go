@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
-	"github.com/esthread/esthread/internal/sync/ask"
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
@@ -26,6 +25,9 @@ const (
 	// stepBack is how long one that has failed for a whole lease leaves it to the others.
 	stepBack = time.Second
 )
+
+// DefaultInterval is the pause between the runs of a channel with no feed.
+const DefaultInterval = 10 * time.Second
 
 // Options are checked, and have their defaults filled in.
 type Options struct {
@@ -55,8 +57,8 @@ type follower struct {
 }
 
 func newFollower(config plan.Config, options Options) (*follower, error) {
-	f := &follower{options: options, logger: config.Logger, failures: newFailures(config.Log), guard: newGuard()}
-	config.Log, config.Logger = f.failures, slog.New(sayOnce(config.Logger.Handler()))
+	f := &follower{options: options, logger: config.Logger, failures: newFailures(&config), guard: newGuard()}
+	config.Log, config.Logger = f.failures, SayOnce(config.Logger)
 	// A fresh change waits for the batches that are under way, and a service has little memory to spare.
 	config.LargestBatch = config.BatchSize
 	session, err := run.Open(config)
@@ -143,56 +145,4 @@ func sleep(ctx context.Context, pause time.Duration) {
 	case <-ctx.Done():
 	case <-time.After(pause):
 	}
-}
-
-// TakeTurn carries out a writing operation once the lease is free, and has any follower make way. A mirror's
-// whole refresh takes that follower's fresh changes too, so that they do not wait for it.
-func TakeTurn(
-	ctx context.Context, config plan.Config, request plan.Request, observer run.Observer,
-) (result report.Result, _ error) {
-	store := ledger.New(config.Ledger, config.Channel)
-	ticket, standsIn := ask.New(store, ledger.ForTurn, nil), false
-	defer ticket.Withdraw(ctx)
-	err := ask.Until(ctx, config.Logger, "the channel's other operation to end", func() (bool, error) {
-		followed, err := ask.Followed(ctx, store)
-		if err != nil {
-			return false, err
-		}
-		standsIn = standsIn || followed && takesFresh(&config) && !request.Limited()
-		began := false
-		result, err = tryTurn(ctx, config, request, observer, standsIn, func() { began = true; ticket.Withdraw(ctx) })
-		if began || !errors.Is(err, eserr.ErrBusy) {
-			return true, err
-		}
-		_, err = ticket.Post(ctx)
-		return false, err
-	})
-	return result, err
-}
-
-func tryTurn(
-	ctx context.Context, config plan.Config, request plan.Request, observer run.Observer, standsIn bool, begin func(),
-) (result report.Result, err error) {
-	if !standsIn {
-		session, err := run.Open(config)
-		if err != nil {
-			return result, err
-		}
-		err = session.Hold(ctx, string(request.Operation), func(ctx context.Context) (err error) {
-			begin()
-			result, err = session.Run(ctx, request, run.Hooks{Observer: observer})
-			return err
-		})
-		return result, err
-	}
-	f, err := newFollower(config, Options{Count: func(context.Context, report.Counts) {}})
-	if err != nil {
-		return result, err
-	}
-	err = f.session.Hold(ctx, ledger.Follow, func(ctx context.Context) (err error) {
-		begin()
-		result, err = f.newShift().standIn(ctx, request, observer)
-		return err
-	})
-	return result, err
 }

@@ -22,8 +22,9 @@ type said struct {
 	since    time.Time
 }
 
-func sayOnce(handler slog.Handler) slog.Handler {
-	return onceHandler{handler, &said{messages: map[string]bool{}}}
+// SayOnce gives a logger for one run after another.
+func SayOnce(logger *slog.Logger) *slog.Logger {
+	return slog.New(onceHandler{logger.Handler(), &said{messages: map[string]bool{}}})
 }
 
 func (s *said) isNew(message string) bool {

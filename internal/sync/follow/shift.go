@@ -29,6 +29,8 @@ type shift struct {
 	// nextRun is when one is due, and full says that it has to compare everything.
 	nextRun time.Time
 	full    bool
+	// task is what another operation does with this shift, for the status.
+	task string
 }
 
 // never is later than any shift lasts.
@@ -82,17 +84,24 @@ func (s *shift) keepUp(ctx context.Context) error {
 		if err != nil || slices.ContainsFunc(asks, wantsTurn) {
 			return err
 		}
-		pause, err := s.next(ctx, asks)
-		if err != nil {
+		if err := s.round(ctx, asks); err != nil {
 			return err
 		}
-		s.noteRecovery(ctx)
-		if err := s.post(ctx, false); err != nil {
-			return err
-		}
-		sleep(ctx, pause)
 	}
 	return ctx.Err()
+}
+
+func (s *shift) round(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) error {
+	pause, err := s.next(ctx, asks)
+	if err != nil {
+		return err
+	}
+	s.noteRecovery(ctx)
+	if err := s.post(ctx, false); err != nil {
+		return err
+	}
+	sleep(ctx, pause)
+	return nil
 }
 
 func (s *shift) begin(ctx context.Context) error {
@@ -181,13 +190,13 @@ func (s *shift) conclude(ctx context.Context, tried []string) error {
 	for _, failure := range news.failed[:min(len(news.failed), mostQuoted)] {
 		s.config.Logger.WarnContext(ctx, "an item fails, and is tried again", "item", failure.ItemID, "error", failure.Reason)
 	}
-	for _, reason := range news.held {
-		s.config.Logger.WarnContext(ctx, reason)
+	for _, warning := range news.warnings {
+		s.config.Logger.WarnContext(ctx, warning)
 	}
 	if s.failures.overflows() {
 		s.runBy(time.Now().Add(longestRest))
 	}
-	if len(news.held)+len(s.guard.held) == 0 {
+	if len(news.warnings)+len(s.guard.held) == 0 {
 		return nil
 	}
 	gap := burstGap
@@ -215,20 +224,11 @@ func (s *shift) run(ctx context.Context, request plan.Request, observer run.Obse
 	if result.FullReason != "" || s.board.Compared.IsZero() {
 		s.board.Compared = time.Now().UTC()
 	}
-	s.board.Work = ""
+	s.board.Work = s.task
 	if hooks.Interlude != nil {
 		if err := s.endRun(ctx); err != nil {
 			return result, err
 		}
 	}
 	return result, err
-}
-
-// standIn is the shift of another operation, which a follower has made way for.
-func (s *shift) standIn(ctx context.Context, request plan.Request, observer run.Observer) (report.Result, error) {
-	defer s.signOff(ctx)
-	if err := s.begin(ctx); err != nil {
-		return report.Result{}, err
-	}
-	return s.run(ctx, request, observer)
 }

@@ -49,14 +49,14 @@ func (s *shift) glance(ctx context.Context) error {
 	if time.Since(w.last) < glanceEvery {
 		return nil
 	}
-	w.last, w.own = time.Now(), w.own+sum(cluster.TakeWrites())
+	w.last, w.own = time.Now(), w.own+lists.SumOfValues(cluster.TakeWrites())
 	if w.blind {
 		s.runBy(time.Now().Add(blindCheckEvery))
 		return nil
 	}
 	var names []string
 	for _, planned := range s.plan.Indices {
-		index, err := cluster.Index(ctx, planned.Name)
+		index, err := cluster.Index(ctx, planned.Called())
 		if err != nil {
 			return err
 		}
@@ -72,15 +72,8 @@ func (s *shift) glance(ctx context.Context) error {
 		return err
 	}
 	same := slices.Equal(lists.SortedKeys(now), lists.SortedKeys(w.counts))
-	if !same || sum(now) != sum(w.counts)+w.own || w.own > mostUnread {
+	if !same || lists.SumOfValues(now) != lists.SumOfValues(w.counts)+w.own || w.own > mostUnread {
 		s.runBy(time.Now())
 	}
 	return nil
-}
-
-func sum[K comparable](counts map[K]int64) (total int64) {
-	for _, count := range counts {
-		total += count
-	}
-	return total
 }

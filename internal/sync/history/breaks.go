@@ -50,7 +50,7 @@ func FindBreaks(
 			breaks.Intact = found.intact
 		}
 	}
-	if s.Config.Mirror() {
+	if s.Config.OneWay() {
 		return plan.Breaks{}, reason, nil // A full comparison puts all right.
 	}
 	return breaks, reason, nil
@@ -60,7 +60,7 @@ func FindBreaks(
 // who may not read an index's metadata learns no generation, and that is no sign of a break.
 func replaced(index *side.Index, recorded []digest.Sum) bool {
 	return slices.ContainsFunc(recorded, func(generation digest.Sum) bool {
-		return index.Missing() || generation != 0 && !index.Has(0) && !index.Has(generation)
+		return index.Missing() || generation != 0 && !index.Has(0) && !index.Has(generation) && !index.Continues(generation)
 	})
 }
 

@@ -70,7 +70,7 @@ func (in inspection) findLoss(
 			doubtful[concrete] = now[concrete]
 		}
 	}
-	if len(doubtful) == 0 || in.s.Config.Mirror() {
+	if len(doubtful) == 0 || in.s.Config.OneWay() {
 		return found, nil
 	}
 	found.intact, err = in.lastSurvivors(ctx, doubtful)

@@ -5,11 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/reconcile"
 	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/sync/step"
+	"github.com/esthread/esthread/mapping"
 )
 
 // Records reads what the candidates still lack of both sides, and has the rules say what each one is.
@@ -25,14 +27,14 @@ func Records(
 		return nil, err
 	}
 	identified := make([]reconcile.Identified, len(candidates))
-	var ids []string
+	var lacking []*reconcile.Identified
 	for i, c := range candidates {
 		identified[i] = s.Rules.Identify(c, entries[i])
 		if id := identified[i].ItemID; id != "" && id != c.Lookup.Item.ID {
-			ids = append(ids, id)
+			lacking = append(lacking, &identified[i])
 		}
 	}
-	lookups, err := s.Thread.Get(ctx, ids)
+	lookups, err := itemsOf(ctx, s, lacking)
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +45,18 @@ func Records(
 		}
 		return s.Rules.Observe(o, lookup)
 	}), nil
+}
+
+func itemsOf(ctx context.Context, s *step.Step, lacking []*reconcile.Identified) (map[string]thread.Lookup, error) {
+	if s.Target == nil {
+		return s.Thread.Get(ctx, lists.Map(lacking, func(o *reconcile.Identified) string { return o.ItemID }))
+	}
+	likely := make(map[string][]ledger.Place, len(lacking))
+	for _, o := range lacking {
+		found := lists.Map(o.Documents, func(d side.Document) ledger.Place { return d.Place })
+		likely[o.ItemID] = slices.Concat([]ledger.Place{o.Row.Place}, o.Sighted, found)
+	}
+	return s.Target.Get(ctx, likely)
 }
 
 // Documents gives the candidates with each document read that is not known yet.
@@ -109,4 +123,17 @@ func PresumeAbsent(ctx context.Context, s *step.Step, candidates []reconcile.Can
 		}
 	}
 	return presumed, nil
+}
+
+// PresumeUncopied is [PresumeAbsent] for a copy's target.
+func PresumeUncopied(s *step.Step, candidates []reconcile.Candidate) []reconcile.Candidate {
+	if !s.Request.EmptyTarget {
+		return candidates
+	}
+	return lists.Map(candidates, func(c reconcile.Candidate) reconcile.Candidate {
+		if !c.Row.Exists() {
+			c.Lookup = thread.Lookup{Status: thread.Deleted, Item: mapping.Item{ID: c.Locator().ID}}
+		}
+		return c
+	})
 }

@@ -23,12 +23,15 @@ var stages = map[plan.Stage]func(context.Context, *part) error{
 	plan.SweepLedger: sweepLedger,
 	plan.GivenItems:  givenItems,
 
+	plan.CompareIndices: compareIndices,
+
 	plan.CollectDocuments: collectDocuments,
 	plan.CollectItems:     collectItems,
 	plan.CollectDeletes:   collectDeletes,
 	plan.QueuedItems:      queuedItems,
 	plan.Unsettled:        unsettled,
 	plan.DeleteRecords:    unsettled,
+	plan.ForgetRecords:    forgetRecords,
 
 	plan.SweepEntryRows:   sweepEntryRows,
 	plan.SweepEntries:     sweepEntries,
@@ -45,6 +48,7 @@ var stages = map[plan.Stage]func(context.Context, *part) error{
 func sweepThread(ctx context.Context, p *part) error {
 	return eachInLanes(ctx, p, discover.Items(ctx, p.s, p.cursor), func(items []mapping.Item) (job, error) {
 		homes, failures, err := discover.Homes(ctx, p.s, items)
+		homes = lists.Keep(homes, func(home discover.Home) bool { return p.s.Plan.Sweeps(home.Locator.Index) })
 		documents := lists.Map(homes, func(home discover.Home) mapping.Locator { return home.Locator })
 		return job{documents, func(s *step.Step) error {
 			candidates, err := unrecorded(ctx, s, homes)
@@ -91,7 +95,7 @@ func sweepIndex(ctx context.Context, p *part) error {
 			if err != nil {
 				return err
 			}
-			return settleAll(ctx, s, candidates)
+			return settleAll(ctx, s, observe.PresumeUncopied(s, candidates))
 		}}, nil
 	})
 }
@@ -177,6 +181,17 @@ func unsettled(ctx context.Context, p *part) error {
 			return row.Exists() && s.Due(row.Run, row.Doomed) && !leftAlone(s, row)
 		})
 		return settleAll(ctx, s, reconcile.Candidates(due))
+	})
+}
+
+func forgetRecords(ctx context.Context, p *part) error {
+	s := p.s
+	return each(ctx, p, discover.Rows(ctx, s, p.cursor, s.Store.ScanRows), func(rows []*ledger.Row) error {
+		tx := s.Store.Begin()
+		for _, row := range rows {
+			row.Delete(tx)
+		}
+		return s.Writer.Commit(ctx, tx)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/es/retry"
+	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
@@ -28,6 +29,8 @@ type Config struct {
 	Linker thread.Linker
 	Feed   thread.Feed
 	Ledger thread.Ledger
+	// Copy is set in place of them all where the other side is an index too.
+	Copy *Copy
 	// Joined says that a mirror has several readers, so that an item's id begins with its shape.
 	Joined bool
 
@@ -52,8 +55,23 @@ type Config struct {
 	Log verify.Log
 }
 
-// Mirror reports whether the channel is one-way.
-func (c *Config) Mirror() bool { return c.Thread == nil }
+// Copy is a source index, which is the one that is listed, and a target that stands where a thread would.
+type Copy struct {
+	Source, Target string
+	// Transport reaches the target.
+	Transport esapi.Transport
+	// Query and Type, unless empty, choose among the source's documents.
+	Query json.RawMessage
+	Type  string
+	// Recorded says that a verify has the copy's ledger, and passes over what has changed since it was copied.
+	Recorded bool
+}
+
+// Mirror reports whether the channel is one-way, from a thread.
+func (c *Config) Mirror() bool { return c.Thread == nil && c.Copy == nil }
+
+// OneWay reports whether one side is the master, so that there are no conflicts and no control entries.
+func (c *Config) OneWay() bool { return c.Thread == nil }
 
 // JoinedID is the id of an item of one of a mirror's several readers. No such shape has a colon.
 func JoinedID(shape, id string) string { return shape + ":" + id }
@@ -88,12 +106,23 @@ func (c *Config) IndexBody(shape mapping.Shape) json.RawMessage {
 
 // Digest covers all that decides which records a planned run has, and how they compare.
 func (c *Config) Digest(p *Plan) digest.Sum {
+	withGenerations := lists.SortedDistinct(lists.Map(p.Indices, func(index Index) string { return index.Listed }))
+	withGenerations = lists.Keep(withGenerations, func(name string) bool { return name != "" })
+	var choice string
+	if c.Copy != nil {
+		choice = c.Copy.Type + string(c.Copy.Query)
+	}
 	text, _ := json.Marshal(struct {
 		Indices            mapping.Indices
 		Shapes             mapping.Shapes
 		Control, Relations string
 		NoControl, Links   bool
-		Joined             bool `json:",omitzero"`
-	}{c.Indices, c.Shapes, c.ControlIndex, c.RelationsIndex, p.NoControl, p.Relations != nil, c.Joined})
+		Joined             bool     `json:",omitzero"`
+		WithGenerations    []string `json:",omitzero"`
+		Choice             string   `json:",omitzero"`
+	}{
+		c.Indices, c.Shapes, c.ControlIndex, c.RelationsIndex, p.NoControl, p.Relations != nil, c.Joined,
+		withGenerations, choice,
+	})
 	return digest.Bytes(text)
 }

@@ -5,15 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/mapping"
 )
 
 // Declaration is the definition that a host gives a mirror's index.
 type Declaration struct{ Settings, Mappings json.RawMessage }
-
-// FirstGeneration names the concrete index that is made for a declared name.
-func FirstGeneration(name string) string { return name + "-gen1" }
 
 // Check refuses parts that are no objects.
 func (d Declaration) Check() error {
@@ -42,15 +40,18 @@ func (d Declaration) Digest() string {
 	return digest.Value(fmt.Appendf(nil, "[%s,%s]", settings.JSON(), mappings.JSON())).String()
 }
 
-// Body makes a generation with its alias. The mapping's _meta says which declaration it has.
-func (d Declaration) Body(alias string) json.RawMessage {
+// Body makes a generation with these aliases. The mapping's _meta says which declaration it has.
+func (d Declaration) Body(aliases ...string) json.RawMessage {
+	plain := lists.Map(aliases, func(alias string) mapping.Member {
+		return mapping.Member{Name: alias, Value: json.RawMessage("{}")}
+	})
 	settings, mappings := d.parts()
 	meta, _ := mapping.ParseObject(mappings.Get("_meta"))
 	meta = withMember(meta, "esthread", fmt.Appendf(nil, `{"declaration":%q}`, d.Digest()))
 	return mapping.Object{
 		{Name: "settings", Value: settings.JSON()},
 		{Name: "mappings", Value: withMember(mappings, "_meta", meta.JSON()).JSON()},
-		{Name: "aliases", Value: withMember(nil, alias, json.RawMessage("{}")).JSON()},
+		{Name: "aliases", Value: mapping.Object(plain).JSON()},
 	}.JSON()
 }
 

@@ -29,6 +29,10 @@ type Plan struct {
 	// Estimate is roughly how many records there are.
 	Estimate int64
 	Breaks   Breaks `json:",omitzero"`
+	// Former lists the indices whose records are to be removed.
+	Former []string `json:",omitzero"`
+	// Copy says that both sides are indices.
+	Copy bool `json:"-"`
 	// Routine says of a full run that a delta would have done.
 	Routine bool `json:"-"`
 	// Surveyed says that the ledger has a record for each document, but for what others have just written.
@@ -41,6 +45,10 @@ type Index struct {
 	// Shape is that of its native documents, and empty if the index is not listed.
 	Shape   string
 	Missing bool
+	// Listed is the name that it is a generation of, if it is one.
+	Listed string `json:",omitzero"`
+	// Standby says that searches go to another generation, and Building that this one is not yet whole.
+	Standby, Building bool `json:",omitzero"`
 	// WasAlias says of a missing one that it was an alias, whose name no index must take.
 	WasAlias bool `json:",omitzero"`
 	// Unwritten says that it has never had a document.
@@ -87,6 +95,22 @@ func (p *Plan) Index(name string) Index {
 		return *p.Relations
 	}
 	return Index{}
+}
+
+// Sweeps reports whether the run's stages take an index. Fresh changes go to the others too.
+func (p *Plan) Sweeps(name string) bool {
+	if p.Request.Only != "" {
+		return name == p.Request.Only
+	}
+	return p.Request.Operation != Verify || !p.Index(name).Standby
+}
+
+// Called is the name by which people know an index: its alias, if it is the live generation.
+func (x Index) Called() string {
+	if x.Listed == "" || x.Standby {
+		return x.Name
+	}
+	return x.Listed
 }
 
 // Has reports whether the run has planned for an index.

@@ -12,6 +12,7 @@ const (
 	SoftRefresh Operation = "soft-refresh"
 	Verify      Operation = "verify"
 	Reset       Operation = "reset"
+	Copying     Operation = "copy"
 )
 
 // Request is an operation with its options.
@@ -25,6 +26,10 @@ type Request struct {
 	Full            bool
 	IDs             []string
 	Orphans         bool `json:",omitzero"`
+	// Only, unless empty, is the one generation that the run compares, whole.
+	Only string `json:",omitzero"`
+	// EmptyTarget says that a copy's target has never had a write.
+	EmptyTarget bool `json:"-"`
 	// Following is set in a follower's runs.
 	Following *Following `json:"-"`
 }
@@ -54,4 +59,6 @@ func (r Request) Refreshes() bool { return r.Operation == Refresh || r.Operation
 func (r Request) Limited() bool { return len(r.IDs) > 0 }
 
 // AdvancesCheckpoint reports whether the run looks at every change, and records what it leaves.
-func (r Request) AdvancesCheckpoint() bool { return r.Writes() && r.Operation != Reset && !r.Limited() }
+func (r Request) AdvancesCheckpoint() bool {
+	return r.Writes() && r.Operation != Reset && !r.Limited() && r.Only == ""
+}

@@ -42,11 +42,17 @@ const (
 // Fresh takes the items that a follower's feed has just named. It is a run of its own.
 const Fresh Stage = "fresh changes"
 
+// CompareIndices is all of a verify whose sides are both indices.
+const CompareIndices Stage = "indices"
+
 // Deletes come last, when the mass-delete guard knows their number.
 const (
 	DeleteLinks   Stage = "link deletes"
 	DeleteRecords Stage = "deletes"
 )
+
+// ForgetRecords removes those of the generations that are no longer kept.
+const ForgetRecords Stage = "former records"
 
 // The stages of a reset: copies with a control entry, and copies that only the ledger knows.
 const (
@@ -64,6 +70,12 @@ func (p *Plan) Stages() []Stage {
 	switch {
 	case p.Request.Operation == Reset:
 		return []Stage{ResetControlled, ResetKnown}
+	case p.Copy && p.Request.Operation == Verify:
+		return []Stage{CompareIndices}
+	case p.Copy && p.Delta:
+		records = []Stage{CollectDocuments, CollectDeletes, Unsettled}
+	case p.Copy:
+		records = []Stage{SweepIndex, SweepLedger}
 	case p.Request.Limited():
 		records = []Stage{GivenItems}
 	case p.Delta:
@@ -73,7 +85,11 @@ func (p *Plan) Stages() []Stage {
 	if p.Relations == nil {
 		links = nil
 	}
-	return slices.Concat(records, links, []Stage{DeleteRecords})
+	last := []Stage{DeleteRecords}
+	if len(p.Former) > 0 {
+		last = append(last, ForgetRecords)
+	}
+	return slices.Concat(records, links, last)
 }
 
 // Part is a share of a stage, which is independent of the others.

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/lists"
@@ -55,16 +54,6 @@ func (r *Reading) Document() *side.Document {
 		return nil
 	}
 	return &r.Documents[0]
-}
-
-// Unusable says why the document cannot be worked with, if it cannot.
-func (r *Reading) Unusable() error {
-	if len(r.Documents) < 2 {
-		return r.Err
-	}
-	first, second := r.Documents[0].Place, r.Documents[1].Place
-	return fmt.Errorf("the id exists twice: in %q with routing %q, and in %q with routing %q",
-		first.Index, first.Routing, second.Index, second.Routing)
 }
 
 // Candidates gives one for each row.

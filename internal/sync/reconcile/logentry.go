@@ -62,7 +62,7 @@ func moved(facts decide.Record) verify.Side {
 }
 
 func (p *Planned) subject() verify.Entry {
-	entry := verify.Entry{ItemID: p.ItemID, Name: p.Lookup.Item.Name, Locator: p.Locator()}
+	entry := verify.Entry{ItemID: p.ItemID, Name: p.Lookup.Item.Name, Locator: p.Called()}
 	if p.NewItem != nil {
 		entry.Name = p.NewItem.Name
 	}

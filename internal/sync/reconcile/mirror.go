@@ -13,7 +13,9 @@ import (
 type mirror struct{ *Rules }
 
 func (r mirror) identify(o *Identified) {
-	shape, id := r.plan.Index(o.Locator().Index).Shape, o.Locator().ID
+	index := r.plan.Index(o.Locator().Index)
+	shape, id := index.Shape, o.Locator().ID
+	o.alias = index.Called()
 	if r.config.Joined {
 		id = plan.JoinedID(shape, id)
 	}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,6 +40,13 @@ type Identified struct {
 	Denied error
 	// Problem is why nothing can be decided.
 	Problem error
+	// alias is the name by which searches reach the index, if that is a live generation.
+	alias string
+}
+
+// Called names the document for people.
+func (o *Identified) Called() mapping.Locator {
+	return mapping.Locator{Index: cmp.Or(o.alias, o.Locator().Index), ID: o.Locator().ID}
 }
 
 // Observed is both sides of a record.

@@ -89,7 +89,7 @@ func (r *Rules) Plan(o *Observed) *Planned {
 	case plan.Reset:
 		p.Failure = r.planReset(p)
 	default:
-		p.Failure = r.planSync(p)
+		p.Failure = r.policy.planSync(p)
 	}
 	return p
 }

@@ -35,7 +35,7 @@ type Marks struct {
 	Links     map[mapping.Link]bool
 }
 
-// policy holds the rules that a mirror and a two-way channel each have in a form of their own.
+// policy holds the rules that a mirror, a copy and a two-way channel each have in a form of their own.
 type policy interface {
 	// identify gives a document its role, item and shape.
 	identify(o *Identified)
@@ -47,6 +47,8 @@ type policy interface {
 	recordedShape(o *Observed) string
 	// takesServersChanges reports whether what the server makes of a write can go back to the thread.
 	takesServersChanges() bool
+	// planSync decides what a run that writes does with a record.
+	planSync(p *Planned) error
 	// insist has a document written where the values alone do not show that it must be.
 	insist(p *Planned)
 	// qualify completes what verify has found.
@@ -59,6 +61,8 @@ func NewRules(config *plan.Config, p *plan.Plan, scope *plan.Scope, marks Marks)
 	r.table = decide.Rules{Operation: decide.HardRefresh, Overwrite: p.Request.Overwrite, Merge: p.Request.Merge}
 	r.policy = twoWay{r}
 	switch {
+	case config.Copy != nil:
+		r.policy = copying{r}
 	case config.Mirror():
 		r.table.Operation, r.policy = decide.Mirror, mirror{r}
 	case p.Request.Operation == plan.Publish:

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
@@ -36,6 +37,23 @@ func saveCheckpoint(ctx context.Context, s *step.Step) error {
 		return err // Such a follower may be at an earlier cursor, and trims by itself.
 	}
 	return s.Thread.Trim(ctx, checkpoint.Feed)
+}
+
+// markGeneration records how far the one index that a run has compared is known, and leaves the rest as it is.
+func markGeneration(ctx context.Context, s *step.Step) error {
+	past, _, err := pastOwnWrites(ctx, s.Cluster, new(s.Plan.Index(s.Request.Only)), s.Sheet.Result().Written)
+	if err != nil {
+		return err
+	}
+	cell, err := s.Store.Checkpoint(ctx)
+	if err != nil || cell.Value.Indices == nil {
+		return err
+	}
+	checkpoint, tx := cell.Value, s.Store.Begin()
+	checkpoint.Indices, checkpoint.Behind = maps.Clone(checkpoint.Indices), true
+	checkpoint.Indices[s.Request.Only] = past
+	cell.Set(tx, checkpoint)
+	return tx.Commit(ctx)
 }
 
 func reached(ctx context.Context, s *step.Step, total report.Result) (ledger.Checkpoint, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/source"
 )
@@ -21,6 +22,10 @@ const usesNoCheckpoint = "this kind of run uses no checkpoint"
 func (p *planner) planDelta(ctx context.Context) error {
 	if err := p.countKnown(ctx); err != nil {
 		return err
+	}
+	if p.Request.Only != "" {
+		p.Plan.Routine = true // The checkpoint goes on serving the other indices.
+		return p.estimate(ctx)
 	}
 	breaks, broken, err := history.FindBreaks(ctx, p.Step, p.last, p.tallies)
 	if err != nil {
@@ -104,9 +109,9 @@ func (p *planner) whyFull(ctx context.Context) (string, error) {
 	case !p.Request.Writes() || p.Request.Operation == plan.Reset:
 		// A reset removes records whose items have not changed, so no feed would bring them back.
 		return usesNoCheckpoint, nil
-	case p.Config.Feed == nil:
+	case p.Config.Feed == nil && !p.Plan.Copy:
 		return "the thread has no change feed", nil
-	case last.Feed == "":
+	case last.Feed == "" && !p.Plan.Copy, last.Unfinished, !p.last.Checkpoint.Exists():
 		return "there is no checkpoint yet", nil
 	case last.Settings != p.Config.Digest(p.Plan):
 		return "the channel's settings have changed", nil
@@ -117,6 +122,9 @@ func (p *planner) whyFull(ctx context.Context) (string, error) {
 		if reason, err := p.planChanges(ctx, index, last.Indices[index.Name]); err != nil || reason != "" {
 			return fmt.Sprintf("%q: %s", index.Name, reason), err
 		}
+	}
+	if p.Plan.Copy {
+		return "", nil // The copy itself watches its target.
 	}
 	p.Plan.FeedCursor, p.Plan.LastRun = last.Feed, last.Run
 	probe, err := p.Thread.Changes(ctx, thread.ChangesRequest{Cursor: last.Feed, Limit: 1, Except: last.Run})
@@ -141,10 +149,11 @@ func (p *planner) planChanges(ctx context.Context, planned *plan.Index, last sou
 	case planned.Checkpoint.Unavailable() != "":
 		return planned.Checkpoint.Unavailable(), nil
 	case index.Partial():
-		return "documents can enter and leave a filtered alias unseen", nil
+		return "documents can enter and leave its filter unseen", nil
 	}
 	changes, err := p.Cluster.Reader.Changes(ctx, last, planned.Checkpoint)
-	if changes.FullReason != "" && hasRecords {
+	// A generation has to be whole, though it may be new to the ledger. One that is being built is left to its rebuild.
+	if changes.FullReason != "" && (hasRecords || planned.Listed != "" && !planned.Building) {
 		return changes.FullReason, err
 	}
 	if slices.ContainsFunc(recorded, func(generation digest.Sum) bool { return !index.Has(generation) }) {
@@ -159,11 +168,14 @@ func (p *planner) estimate(ctx context.Context) error {
 		return nil
 	}
 	for _, index := range p.Plan.Indices {
+		if !p.Plan.Sweeps(index.Name) {
+			continue
+		}
 		if index.Missing {
 			p.Plan.Estimate += index.Known
 			continue
 		}
-		documents, err := p.Cluster.Reader.Count(ctx, source.Request{Indices: []string{index.Name}})
+		documents, err := p.Cluster.Reader.Count(ctx, p.Cluster.Scan(index.Name, side.WithSource))
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -33,6 +34,11 @@ func finish(ctx context.Context, s *step.Step) error {
 	}
 	if s.Request.AdvancesCheckpoint() {
 		if err := saveCheckpoint(ctx, s); err != nil {
+			return err
+		}
+	}
+	if s.Request.Writes() && s.Request.Only != "" {
+		if err := markGeneration(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -84,6 +90,7 @@ func accountForUnchecked(ctx context.Context, s *step.Step) error {
 	}
 	var known, missed int64
 	leftOut, unchecked := s.Sheet.Result().Unchecked, tallies.ByIndex(ledger.Bases)
+	maps.DeleteFunc(unchecked, func(name string, _ int64) bool { return slices.Contains(s.Plan.Former, name) })
 	for name, count := range unchecked {
 		if s.Scope.Covers(name) {
 			unchecked[name] = leftOut[name]

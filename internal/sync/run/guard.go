@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -40,18 +41,19 @@ func massDelete(p *plan.Plan, total report.Result) error {
 // in many small steps.
 func massDeleteIn(p *plan.Plan, name string, doomed, adopted int64) error {
 	const alwaysAllowed = 10
-	if doomed == 0 || p.Request.AllowMassDelete || p.Request.Operation == plan.Reset {
+	index := p.Index(name)
+	// A generation that is being built has few records at first, and is not swapped in while the live one holds deletes.
+	if doomed == 0 || p.Request.AllowMassDelete || p.Request.Operation == plan.Reset || index.Building {
 		return nil
 	}
-	index := p.Index(name)
 	known := index.Known + adopted
 	peak := max(known, index.Peak)
 	switch lost := peak - known + doomed; {
 	case lost <= alwaysAllowed || 2*lost <= peak:
 		return nil
 	case p.Request.Following != nil:
-		return step.DeletesHeld(name)
+		return step.DeletesHeld(index.Called())
 	}
 	return fmt.Errorf("%w: the run would delete %d of the %d known records of %q, so it deletes nothing; "+
-		"if that is intended, set AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, doomed, known, name)
+		"if that is intended, set AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, doomed, known, cmp.Or(index.Called(), name))
 }

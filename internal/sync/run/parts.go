@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
+	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/sync/step"
 	"github.com/esthread/esthread/source"
 )
@@ -30,8 +32,10 @@ func Parts(ctx context.Context, r *step.Run, stage plan.Stage, total report.Resu
 
 func indicesOf(p *plan.Plan, stage plan.Stage) []*plan.Index {
 	switch stage {
-	case plan.SweepLedger, plan.SweepIndex, plan.Unsettled, plan.DeleteRecords, plan.ResetKnown:
-		return p.EveryIndex()[:len(p.Indices)]
+	case plan.SweepLedger, plan.SweepIndex, plan.Unsettled, plan.DeleteRecords, plan.ResetKnown, plan.CompareIndices:
+		return lists.Keep(p.EveryIndex()[:len(p.Indices)], func(index *plan.Index) bool { return p.Sweeps(index.Name) })
+	case plan.ForgetRecords:
+		return lists.Map(p.Former, func(name string) *plan.Index { return &plan.Index{Name: name} })
 	case plan.CollectDocuments, plan.CollectDeletes:
 		return p.EveryIndex()
 	case plan.SweepEntryRows, plan.SweepEntries, plan.SweepLinkRows, plan.SweepLinks,
@@ -53,7 +57,7 @@ func partitionsOf(
 		if index.Missing || index.Unwritten && r.Request.Writes() {
 			return nil, nil
 		}
-		return r.Cluster.Reader.Partitions(ctx, source.Request{Indices: []string{index.Name}})
+		return r.Cluster.Reader.Partitions(ctx, r.Cluster.Scan(index.Name, side.WithSource))
 	case plan.CollectDocuments:
 		return index.Changes, nil
 	case plan.SweepLedger:
@@ -65,6 +69,8 @@ func partitionsOf(
 		needed = len(index.Changes) > 0
 	case plan.SweepEntryRows:
 		needed = r.Request.Writes()
+	case plan.ForgetRecords:
+		needed = r.Request.AdvancesCheckpoint()
 	case plan.DeleteRecords, plan.DeleteLinks:
 		needed = r.Request.Writes() && total.Doomed[index.Name] > 0
 	}

@@ -26,14 +26,14 @@ type planner struct {
 
 // Plan fills in the plan of a run, which must hold the lease if it writes.
 func Plan(ctx context.Context, r *step.Run) (report.Result, error) {
-	r.Plan.NoControl = r.Config.Mirror()
+	r.Plan.NoControl, r.Plan.Copy = r.Config.OneWay(), r.Config.Copy != nil
 	s, err := r.Open(ctx, plan.Part{Name: "plan"}, report.Result{})
 	if err != nil {
 		return report.Result{}, err
 	}
 	p := &planner{Step: s}
 	for _, next := range []func(context.Context) error{
-		p.openLedger, r.Cluster.Reach, p.planControl, p.makeDeclared, p.planIndices, p.planAliases, p.planDelta,
+		p.openLedger, r.Cluster.Reach, p.planControl, p.planIndices, p.planAliases, p.planDelta,
 	} {
 		if err := next(ctx); err != nil {
 			return s.Sheet.Result(), err
@@ -171,18 +171,6 @@ func (p *planner) listedIndices(ctx context.Context) (map[string]string, error) 
 	return listed, nil
 }
 
-// makeDeclared makes each declared index that is missing, even for no item, so that searches find it.
-func (p *planner) makeDeclared(ctx context.Context) error {
-	for _, name := range lists.SortedKeys(p.Config.Declared) {
-		if p.Request.Refreshes() {
-			if err := p.EnsureIndex(ctx, name, nil); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (p *planner) planIndices(ctx context.Context) error {
 	shapes, err := p.listedIndices(ctx)
 	if err != nil {
@@ -193,8 +181,12 @@ func (p *planner) planIndices(ctx context.Context) error {
 			shapes[name] = ""
 		}
 	}
-	for _, name := range lists.SortedKeys(shapes) {
-		index, err := p.planIndex(ctx, name, shapes[name])
+	indices, err := p.withGenerations(ctx, shapes)
+	if err != nil {
+		return err
+	}
+	for _, named := range indices {
+		index, err := p.planIndex(ctx, named)
 		if err != nil {
 			return err
 		}
@@ -203,7 +195,7 @@ func (p *planner) planIndices(ctx context.Context) error {
 	if p.Config.Linker == nil {
 		return nil
 	}
-	index, err := p.planIndex(ctx, p.Config.RelationsIndex, "")
+	index, err := p.planIndex(ctx, plan.Index{Name: p.Config.RelationsIndex})
 	if errors.Is(err, eserr.ErrForbidden) {
 		p.Sheet.Warn(ctx, "the relations index %q may not be read, so links are left out", p.Config.RelationsIndex)
 		return nil
@@ -212,16 +204,17 @@ func (p *planner) planIndices(ctx context.Context) error {
 	return err
 }
 
-func (p *planner) planIndex(ctx context.Context, name, shape string) (plan.Index, error) {
-	index, err := p.Cluster.Index(ctx, name)
+// planIndex adds to an index what the cluster says of it.
+func (p *planner) planIndex(ctx context.Context, planned plan.Index) (plan.Index, error) {
+	index, err := p.Cluster.Index(ctx, planned.Name)
 	if err != nil {
 		return plan.Index{}, err
 	}
-	planned := plan.Index{Name: name, Shape: shape, Missing: index.Missing()}
+	planned.Missing = index.Missing()
 	if err := index.Readable(); err != nil || planned.Missing {
 		return planned, err
 	}
-	planned.Checkpoint, err = p.Cluster.Reader.CheckpointAfter(ctx, name, p.last.Covering(name))
+	planned.Checkpoint, err = p.Cluster.Reader.CheckpointAfter(ctx, index.Name, p.last.Covering(index.Name))
 	planned.Unwritten = err == nil && side.Unwritten(planned.Checkpoint)
 	return planned, err
 }
@@ -237,16 +230,17 @@ func (p *planner) planAliases(ctx context.Context) error {
 		all = append(all, &plan.Index{Name: p.Config.ControlIndex})
 	}
 	for _, planned := range all {
-		switch index, err := p.Cluster.Index(ctx, planned.Name); {
+		name := cmp.Or(planned.Listed, planned.Name)
+		switch index, err := p.Cluster.Index(ctx, name); {
 		case err != nil:
 			return err
 		case index.Missing():
-			_, declared := p.Config.Declared[planned.Name]
-			planned.WasAlias = aliases[planned.Name] && !declared
+			_, declared := p.Config.Declared[name]
+			planned.WasAlias = aliases[name] && !declared
 		case index.IsAlias():
-			aliases[planned.Name] = true
+			aliases[name] = true
 		default:
-			delete(aliases, planned.Name)
+			delete(aliases, name)
 		}
 	}
 	tx := p.Store.Begin()

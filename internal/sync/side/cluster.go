@@ -35,6 +35,11 @@ type Cluster struct {
 	client    *wire.Client
 	sink      *sink.Client
 	meter     *Meter
+	choice    choice
+	// asGiven says that writes skip an index's default pipeline.
+	asGiven bool
+	// whole reads a request with no cursor.
+	whole func() *source.Builder[Glimpse]
 
 	// creating is held while an index is made, so that it is made once.
 	creating sync.Mutex
@@ -54,6 +59,13 @@ func NewCluster(config *plan.Config, meter *Meter) (*Cluster, error) {
 	retries, delay := cmp.Or(config.Retry.Retries, -1), config.Retry.Delay
 	c := &Cluster{client: &wire.Client{Transport: transport, Retry: config.Retry}, meter: meter}
 	c.Forget()
+	if config.Copy != nil {
+		c.choice = choice{query: config.Copy.Query, mappingType: config.Copy.Type}
+	}
+	c.whole = func() *source.Builder[Glimpse] {
+		return source.NewBuilder[Glimpse]().ClientFn(func(context.Context) (esapi.Transport, error) { return transport, nil }).
+			Retries(config.Retry.Retries).RetryDelay(delay).Logger(config.Logger)
+	}
 	var errs [4]error
 	c.Reader, errs[0] = source.NewReader(source.Config{
 		Transport: transport, Retries: retries, RetryDelay: delay, PageSize: config.BatchSize, Logger: config.Logger,
@@ -77,9 +89,12 @@ func (c *Cluster) Forget() {
 
 // Reach fails if the server cannot be used at all.
 func (c *Cluster) Reach(ctx context.Context) error {
-	_, err := c.client.Server(ctx)
+	_, err := c.Server(ctx)
 	return err
 }
+
+// Server says what the server is.
+func (c *Cluster) Server(ctx context.Context) (wire.Server, error) { return c.client.Server(ctx) }
 
 func (c *Cluster) remembered(name string) *Index {
 	c.mu.Lock()
@@ -133,6 +148,10 @@ func (c *Cluster) Resolve(ctx context.Context, name string) (*Index, error) {
 	target, err := catalog.Resolve(ctx, c.client, name)
 	if err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
 		return nil, err
+	}
+	target.Filtered = target.Filtered || c.choice.narrows(target)
+	for i, index := range target.Indices {
+		target.Indices[i].Pipeline = index.FinalPipeline || index.Pipeline && !c.asGiven
 	}
 	return NewIndex(name, target), target.RequireOpen()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -41,6 +42,16 @@ type Found struct {
 // Is reports whether there is just this version of the document.
 func (f Found) Is(place ledger.Place, token ledger.Token) bool {
 	return len(f.Documents) == 1 && f.Documents[0].Place == place && f.Documents[0].Token == token
+}
+
+// Unusable says why the document cannot be worked with, if it cannot.
+func (f Found) Unusable() error {
+	if len(f.Documents) < 2 {
+		return f.Err
+	}
+	first, second := f.Documents[0].Place, f.Documents[1].Place
+	return fmt.Errorf("the id exists twice: in %q with routing %q, and in %q with routing %q",
+		first.Index, first.Routing, second.Index, second.Routing)
 }
 
 // Detail says how much of a document to fetch.
@@ -144,7 +155,7 @@ func (f *finder) get(ctx context.Context) error {
 		for i, p := range chunk {
 			query := f.queries[p.query]
 			refs[i] = hits.Ref{
-				Index: p.index, ID: query.ID, Routing: p.routing,
+				Index: p.index, ID: query.ID, Routing: p.routing, Type: f.choice.mappingType,
 				NoSource: f.detail == NoSource, Vectors: query.Index.leavesOutVectors(p.index),
 			}
 		}
@@ -206,20 +217,11 @@ func (f *finder) searchByID(ctx context.Context) error {
 }
 
 func (f *finder) searchIndex(ctx context.Context, index *Index, byID map[string][]int) error {
-	var body struct {
-		Source bool `json:"_source"`
-		Query  struct {
-			IDs struct {
-				Values []string `json:"values"`
-			} `json:"ids"`
-		} `json:"query"`
-	}
-	body.Query.IDs.Values = lists.SortedKeys(byID)
-	text, err := json.Marshal(body)
+	ids, err := json.Marshal(lists.SortedKeys(byID))
 	if err != nil {
 		return err
 	}
-	request := source.Request{Indices: []string{index.Name}, Body: text}
+	request := f.search(index.Name, NoSource, fmt.Appendf(nil, `{"ids":{"values":%s}}`, ids))
 	if count, err := f.Reader.Count(ctx, request); err != nil || count == 0 {
 		return err
 	}

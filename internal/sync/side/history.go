@@ -25,7 +25,7 @@ import (
 func (x *Index) Replaced(place ledger.Place) bool {
 	generation, covered := x.generations[place.Index]
 	switch {
-	case x.Missing() || place.Index == "":
+	case x.Missing() || place.Index == "" || x.Continues(place.Generation):
 		return false
 	case !covered:
 		return !x.retired(place.Index)

@@ -22,6 +22,8 @@ type Index struct {
 	generations map[string]digest.Sum
 	// writesKeys holds the key in [Writes] of each concrete index whose generation is known.
 	writesKeys map[string]digest.Sum
+	// continued holds the generations that it has taken over from by a swap.
+	continued []digest.Sum
 	// New says that this very cluster value made the index.
 	New bool
 }
@@ -62,6 +64,7 @@ func NewIndex(name string, target catalog.Target) *Index {
 		if concrete.UUID != "" {
 			generation := generationOf(concrete.UUID, concrete.HistoryUUID)
 			x.generations[concrete.Name] = generation
+			x.continued = append(x.continued, continuedBy(generation, concrete.Meta)...)
 			x.writesKeys[concrete.Name] = digest.Bytes(fmt.Appendf(nil, "%d %s", generation, x.Name))
 		}
 	}
@@ -115,6 +118,28 @@ func (x *Index) WritesIn(writes Writes) (sum int64) {
 func (x *Index) Covers(concrete string) bool {
 	_, covered := x.generations[concrete]
 	return covered
+}
+
+// Only is the concrete index behind the name if that is an index, or an alias of just one.
+func (x *Index) Only() string {
+	if len(x.target.Indices) != 1 || x.target.Indices[0].DataStream != "" {
+		return ""
+	}
+	return x.target.Indices[0].Name
+}
+
+// Concrete lists the indices behind the name, in order.
+func (x *Index) Concrete() []string { return lists.SortedKeys(x.generations) }
+
+// IsStream reports whether the name is a data stream.
+func (x *Index) IsStream() bool { return x.target.Kind == catalog.KindDataStream }
+
+// Types lists the mapping types behind the name, before Elasticsearch 7.
+func (x *Index) Types() (types []string) {
+	for _, index := range x.target.Indices {
+		types = append(types, index.Types...)
+	}
+	return lists.SortedDistinct(types)
 }
 
 // Partial reports whether a search through the name can miss documents that a get finds.
@@ -172,13 +197,14 @@ func (x *Index) JoinField() string {
 	return ""
 }
 
-func (x *Index) piped() bool {
+// Piped reports whether an ingest pipeline sees the writes.
+func (x *Index) Piped() bool {
 	return x.anyIndex(func(index *catalog.Index) bool { return index.Pipeline })
 }
 
 // Rewrites reports whether what is read back can differ from what was written.
 func (x *Index) Rewrites() bool {
-	return x.piped() || x.DropsFields() || x.anyIndex(func(index *catalog.Index) bool { return index.SourceSynthetic })
+	return x.Piped() || x.DropsFields() || x.anyIndex(func(index *catalog.Index) bool { return index.SourceSynthetic })
 }
 
 // DropsFields reports whether the mapping keeps fields out of the source.
@@ -187,7 +213,7 @@ func (x *Index) DropsFields() bool {
 }
 
 // TakesAnyRouting reports whether a write's routing is the writer's to choose.
-func (x *Index) TakesAnyRouting() bool { return !x.target.Routed && !x.piped() }
+func (x *Index) TakesAnyRouting() bool { return !x.target.Routed && !x.Piped() }
 
 // Readable fails for an index that keeps no source.
 func (x *Index) Readable() error {

@@ -73,7 +73,7 @@ func (c *Cluster) takeBack(ctx context.Context, all []*sending) {
 // locate finds the new documents whose routing an alias or a pipeline may have chosen, which no reply tells.
 func (c *Cluster) locate(ctx context.Context, all []*sending) error {
 	missed, err := c.findPlaces(ctx, lists.Keep(all, func(s *sending) bool {
-		return s.Before == nil && s.Fate == Applied && (s.index.target.Routed || s.index.piped())
+		return s.Before == nil && s.Fate == Applied && (s.index.target.Routed || s.index.Piped())
 	}))
 	if err != nil || len(missed) == 0 {
 		return err

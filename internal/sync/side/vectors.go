@@ -24,7 +24,7 @@ func (x *Index) MayRound() bool {
 
 // Rounds reports whether that can affect a source. What a pipeline does cannot be told from it.
 func (x *Index) Rounds(source json.RawMessage) bool {
-	return source != nil && !x.piped() && x.anyIndex(func(index *catalog.Index) bool {
+	return source != nil && !x.Piped() && x.anyIndex(func(index *catalog.Index) bool {
 		if !index.VectorsExcluded {
 			return index.SourceSynthetic
 		}

@@ -95,6 +95,11 @@ func (c *Cluster) send(ctx context.Context, all []*sending) error {
 		return nil
 	}
 	items := lists.Map(all, (*sending).bulkItem)
+	for i := range items {
+		if c.asGiven && items[i].Action != sink.Delete {
+			items[i].Pipeline = "_none"
+		}
+	}
 	for i, result := range c.sink.Write(ctx, items...) {
 		all[i].item, all[i].result = items[i], result
 		c.readReply(ctx, all[i])
@@ -125,7 +130,7 @@ func (s *sending) bulkItem() sink.Item {
 		}
 		// Or the server would make an index in place of an alias that has just gone. It applies the
 		// condition to the index that a pipeline chooses.
-		item.RequireAlias = item.Index == s.index.Name && s.index.IsAlias() && !s.index.piped()
+		item.RequireAlias = item.Index == s.index.Name && s.index.IsAlias() && !s.index.Piped()
 		return item
 	}
 	// Through an alias the write could land in a sibling index, so it goes to where the document is.
@@ -195,7 +200,7 @@ func (c *Cluster) readBack(ctx context.Context, doubtful []*sending) error {
 			}
 		case untouched && !errors.Is(s.Err, eserr.ErrConflict):
 			s.Fate = Refused
-		case untouched && s.index.piped():
+		case untouched && s.index.Piped():
 			s.end(Refused, fmt.Errorf("%w: to another routing", ErrMisplaced))
 		}
 	}

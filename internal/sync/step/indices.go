@@ -9,7 +9,6 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
-	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
 )
 
@@ -47,16 +46,15 @@ func (s *Step) EnsureIndex(ctx context.Context, name string, body json.RawMessag
 	if err != nil {
 		return err
 	}
-	declaration, declared := s.Config.Declared[name]
-	if slices.Contains(aliases.Value, name) && !declared {
+	if _, declared := s.Config.Declared[name]; declared && s.Request.Writes() || s.Plan.Index(name).Listed != "" {
+		// Only a plan makes such an index, with its declaration and its alias.
+		return fmt.Errorf("%w: %q was deleted during the run", eserr.ErrIndexNotFound, name)
+	} else if slices.Contains(aliases.Value, name) && !declared {
 		return fmt.Errorf("%w: %s", eserr.ErrIndexNotFound, AliasGone(name))
 	}
 	s.Sheet.Update(func(r *report.Result) { r.Created = lists.Distinct(append(r.Created, name)) })
-	switch {
-	case !s.Request.Writes():
+	if !s.Request.Writes() {
 		return nil
-	case declared:
-		return s.Cluster.Create(ctx, name, plan.FirstGeneration(name), declaration.Body(name))
 	}
 	return s.Cluster.Create(ctx, name, name, body)
 }

@@ -46,6 +46,9 @@ func (r *Run) unwritten(ctx context.Context, mark ledger.Mark) (map[mapping.Loca
 		queries          []side.Query
 	)
 	for _, target := range mark.Targets {
+		if target.ItemID != "" && r.Target != nil {
+			continue // A copy has no conflicts, so a mark that stays costs nothing.
+		}
 		if target.ItemID != "" {
 			items = append(items, target)
 			continue

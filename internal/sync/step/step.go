@@ -3,6 +3,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Sides struct {
 	Config  *plan.Config
 	Cluster *side.Cluster
 	Thread  *side.Thread
+	// Target holds the items in place of the thread, if the channel is a copy.
+	Target *side.Target
 	// Meter counts what is read from both.
 	Meter *side.Meter
 }
@@ -30,8 +33,10 @@ type Sides struct {
 // Connect sends no request.
 func Connect(config plan.Config) (Sides, error) {
 	meter := new(side.Meter)
-	cluster, err := side.NewCluster(&config, meter)
-	return Sides{Config: &config, Cluster: cluster, Thread: side.NewThread(&config, meter), Meter: meter}, err
+	cluster, clusterErr := side.NewCluster(&config, meter)
+	target, targetErr := side.NewTarget(config, meter)
+	sides := Sides{Config: &config, Cluster: cluster, Thread: side.NewThread(&config, meter), Target: target, Meter: meter}
+	return sides, cmp.Or(clusterErr, targetErr)
 }
 
 // Run is what the steps of a run share in one process.

@@ -48,13 +48,13 @@ type Channel struct {
 // Publish runs a publish.
 func (c *Channel) Publish(optional ...adapter.PublishOptions) Result {
 	options := first(optional)
-	return c.logged(&options.Options, func() (adapter.Report, error) { return c.Channel.Publish(c.t.Context(), options) })
+	return Logged(c.t, &options.Log, func() (adapter.Report, error) { return c.Channel.Publish(c.t.Context(), options) })
 }
 
 // Refresh runs a refresh.
 func (c *Channel) Refresh(optional ...adapter.RefreshOptions) Result {
 	options := first(optional)
-	return c.logged(&options.Options, func() (adapter.Report, error) { return c.Channel.Refresh(c.t.Context(), options) })
+	return Logged(c.t, &options.Log, func() (adapter.Report, error) { return c.Channel.Refresh(c.t.Context(), options) })
 }
 
 // Soft runs a soft refresh.
@@ -63,13 +63,13 @@ func (c *Channel) Soft() Result { return c.Refresh(adapter.RefreshOptions{Soft: 
 // Verify runs a verify.
 func (c *Channel) Verify(optional ...adapter.VerifyOptions) Result {
 	options := first(optional)
-	return c.logged(&options.Options, func() (adapter.Report, error) { return c.Channel.Verify(c.t.Context(), options) })
+	return Logged(c.t, &options.Log, func() (adapter.Report, error) { return c.Channel.Verify(c.t.Context(), options) })
 }
 
 // Reset runs a reset.
 func (c *Channel) Reset(optional ...adapter.ResetOptions) Result {
 	options := first(optional)
-	return c.logged(&options.Options, func() (adapter.Report, error) { return c.Channel.Reset(c.t.Context(), options) })
+	return Logged(c.t, &options.Log, func() (adapter.Report, error) { return c.Channel.Reset(c.t.Context(), options) })
 }
 
 // Lost lists the kept conflicts as "property loser value".
@@ -86,11 +86,11 @@ type LogFunc func(context.Context, []verify.Entry) error
 
 func (f LogFunc) Write(ctx context.Context, entries []verify.Entry) error { return f(ctx, entries) }
 
-// logged keeps the entries of a run, unless the test has a log of its own.
-func (c *Channel) logged(options *adapter.Options, run func() (adapter.Report, error)) Result {
-	r := Result{t: c.t}
-	if options.Log == nil {
-		options.Log = LogFunc(func(_ context.Context, entries []verify.Entry) error {
+// Logged keeps the entries of a run, unless the test has a log of its own.
+func Logged(t testing.TB, log *verify.Log, run func() (adapter.Report, error)) Result {
+	r := Result{t: t}
+	if *log == nil {
+		*log = LogFunc(func(_ context.Context, entries []verify.Entry) error {
 			r.Entries = append(r.Entries, entries...)
 			return nil
 		})

@@ -25,9 +25,10 @@ type work = func(context.Context, task.Task) (struct{}, error)
 
 func main() {
 	task.Main(map[string]work{
-		"load":   following(adapter.FollowOptions{}, (*mirror).awaitCaughtUp),
-		"follow": following(adapter.FollowOptions{}, (*mirror).obey),
-		"repair": following(adapter.FollowOptions{RepairEvery: time.Millisecond}, (*mirror).obey),
+		"load":    following(adapter.FollowOptions{}, (*mirror).awaitCaughtUp),
+		"follow":  following(adapter.FollowOptions{}, (*mirror).obey),
+		"rebuild": withMirror(rebuild),
+		"repair":  following(adapter.FollowOptions{RepairEvery: time.Millisecond}, (*mirror).obey),
 	})
 }
 
@@ -37,8 +38,7 @@ type mirror struct {
 	opened    time.Time
 }
 
-// following follows for as long as meanwhile runs.
-func following(options adapter.FollowOptions, meanwhile func(*mirror, context.Context) error) work {
+func withMirror(use func(context.Context, *mirror) error) work {
 	return func(ctx context.Context, t task.Task) (none struct{}, _ error) {
 		db, err := sql.Open("pgx", t.Postgres)
 		if err != nil {
@@ -49,6 +49,13 @@ func following(options adapter.FollowOptions, meanwhile func(*mirror, context.Co
 		if err != nil {
 			return none, err
 		}
+		return none, use(ctx, m)
+	}
+}
+
+// following follows for as long as meanwhile runs.
+func following(options adapter.FollowOptions, meanwhile func(*mirror, context.Context) error) work {
+	return withMirror(func(ctx context.Context, m *mirror) error {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		group, ctx := errgroup.WithContext(ctx)
@@ -57,8 +64,13 @@ func following(options adapter.FollowOptions, meanwhile func(*mirror, context.Co
 			defer stop()
 			return meanwhile(m, ctx)
 		})
-		return none, group.Wait()
-	}
+		return group.Wait()
+	})
+}
+
+func rebuild(ctx context.Context, m *mirror) error {
+	_, err := m.channel.Rebuild(ctx, adapter.RebuildOptions{Force: true})
+	return err
 }
 
 func open(ctx context.Context, t task.Task, db *sql.DB) (*mirror, error) {

@@ -1,4 +1,4 @@
-// Operate runs one operation of a channel, or one sweep of a commit log, on the defaults.
+// Operate runs one operation of a channel, a copy, a diff, or one sweep of a commit log, on the defaults.
 package main
 
 import (
@@ -24,6 +24,9 @@ func main() {
 		"publish": operation((*adapter.Channel).Publish),
 		"refresh": operation((*adapter.Channel).Refresh),
 		"verify":  operation((*adapter.Channel).Verify),
+		"copy":    copying(false),
+		"swap":    copying(true),
+		"diff":    diff,
 		"history": sweep(commitlog.History),
 		"latest":  sweep(commitlog.Latest),
 	})

@@ -1,0 +1,189 @@
+package adapter_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/mapping"
+)
+
+// application writes and deletes through an alias, and remembers what was acknowledged.
+type application struct {
+	acknowledged sources
+	refused      int
+	stop         func()
+}
+
+func (w *world) startApplication(alias string, documents int) *application {
+	ctx, cancel := context.WithCancel(w.Context())
+	var writer sync.WaitGroup
+	a := &application{acknowledged: w.Documents(alias), stop: func() { cancel(); writer.Wait() }}
+	w.Cleanup(a.stop)
+	random := rand.New(rand.NewPCG(3, 4))
+	writer.Go(func() {
+		for n := 0; ctx.Err() == nil; n++ {
+			id, method, source := strconv.Itoa(random.IntN(documents)), http.MethodPut, fmt.Sprintf(`{"n":%d}`, n)
+			if n%8 == 0 {
+				method, source = http.MethodDelete, ""
+			}
+			switch status := w.statusOf(method, "/"+alias+"/_doc/"+id, source); {
+			case status == http.StatusForbidden:
+				a.refused++
+			case source == "" && (status == http.StatusOK || status == http.StatusNotFound):
+				delete(a.acknowledged, id)
+			case assert.Less(w, status, http.StatusMultipleChoices):
+				a.acknowledged[id] = source
+			}
+			time.Sleep(15 * time.Millisecond)
+		}
+	})
+	return a
+}
+
+func (w *world) statusOf(method, path, body string) int {
+	request, err := http.NewRequestWithContext(context.WithoutCancel(w.Context()), method, w.Expand(path), strings.NewReader(body))
+	require.NoError(w, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := w.Server.Perform(request)
+	require.NoError(w, err)
+	require.NoError(w, response.Body.Close())
+	return response.StatusCode
+}
+
+func TestASwapLosesNoAcknowledgedWriteWhereverItIsKilled(t *testing.T) {
+	w := newWorld(t)
+	w.Do(http.MethodPut, "/@v0", `{"aliases":{"@name":{},"@small":{"filter":{"range":{"n":{"lt":5}}}}},"settings":{"number_of_shards":2}}`)
+	w.Fill("@v0", 100)
+	app := w.startApplication("@name", 100)
+
+	steps, leftBlocked := 1, 0
+	for more := true; more && !t.Failed(); steps++ {
+		from, to := fmt.Sprint("@v", steps-1), fmt.Sprint("@v", steps)
+		f := newFuse(w, steps)
+		options := adapter.CopyOptions{PairOptions: quickPair(), Ledger: f, Swap: w.Expand("@name")}
+		options.BatchSize, options.Retries = 50, -1
+		_, err := adapter.Copy(t.Context(), adapter.Endpoint{Transport: f, Index: w.Expand("@name")}, adapter.Endpoint{Index: w.Expand(to)}, options)
+		if more = f.blown(); more {
+			t.Logf("killed at step %d: %v", steps, f.last.Load())
+			leftBlocked += strings.Count(w.definition("@name"), `"index.blocks.write":"true"`)
+			f.endLease()
+			err = w.copy("@name", to, adapter.CopyOptions{Swap: "@name"}).Err
+		}
+		require.NoError(t, err)
+		require.Equal(t, []string{to[1:]}, w.behind("@name"))
+		require.Equal(t, []string{to[1:]}, w.behind("@small"))
+		require.Equal(t, http.StatusForbidden, w.statusOf(http.MethodPut, "/"+from+"/_doc/late", `{}`))
+		w.Do(http.MethodDelete, "/"+from, "")
+	}
+	app.stop()
+	assert.Equal(t, app.acknowledged, w.Documents("@name"))
+	assert.Positive(t, leftBlocked)
+	assert.Positive(t, app.refused)
+}
+
+func TestTheRunAfterAKillLiftsTheBlockEvenIfItDoesNotSwap(t *testing.T) {
+	w := newWorld(t)
+	w.Do(http.MethodPut, "/@a", `{"aliases":{"@name":{}}}`)
+	w.Fill("@a", 5)
+	f := newFuse(w, 1000)
+	w.Proxy.SetHook(func(call *faultproxy.Call) {
+		if call.Is(http.MethodPut, "_block") {
+			f.left.Store(0)
+		}
+	})
+	_, err := adapter.Copy(t.Context(), adapter.Endpoint{Transport: f, Index: w.Expand("@a")}, adapter.Endpoint{Index: w.Expand("@b")},
+		adapter.CopyOptions{PairOptions: quickPair(), Ledger: f, Swap: w.Expand("@name")})
+	require.ErrorContains(t, err, w.Expand(`PUT /@a/_settings {"index.blocks.write":null}`))
+	require.Equal(t, http.StatusForbidden, w.statusOf(http.MethodPut, "/@name/_doc/1", `{}`))
+	w.copy("@a", "@b").Is(counts{Unchanged: 5})
+	w.Put("@name/1", `{}`)
+}
+
+func TestASwapThatFailsLiftsItsBlockAndMovesNothing(t *testing.T) {
+	for name, test := range map[string]struct {
+		at, says string
+		fault    func(*world, *faultproxy.Call)
+	}{
+		"a last write is refused":     {"_block", `document "late"`, func(w *world, _ *faultproxy.Call) { w.Put("@name/late", `{"n":"text"}`) }},
+		"the target gains a document": {"_block", "has 5 documents", func(w *world, _ *faultproxy.Call) { w.Put("@b/stray", `{}`) }},
+		"the block is lifted by hand": {"_mapping", "was lifted", func(w *world, _ *faultproxy.Call) {
+			w.Do(http.MethodPut, "/@a/_settings", `{"index.blocks.write":null}`)
+		}},
+		"the aliases are refused": {"_aliases", "403", func(_ *world, call *faultproxy.Call) { call.Answer(http.StatusForbidden, `{}`) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.Do(http.MethodPut, "/@a", `{"aliases":{"@name":{}},"mappings":`+asKeyword+`}`)
+			w.Fill("@a", 5)
+			w.Proxy.SetHook(func(call *faultproxy.Call) {
+				if call.Is("", test.at) {
+					test.fault(w, call)
+				}
+			})
+			failed := w.copy("@a", "@b", adapter.CopyOptions{Swap: "@name", Schema: json.RawMessage(`{"mappings":` + asNumber + `}`)})
+			require.ErrorContains(t, failed.Err, test.says)
+			assert.Equal(t, []string{"a"}, w.behind("@name"))
+			assert.NotContains(t, w.definition("@b"), "succession")
+			w.Put("@name/1", `{}`)
+		})
+	}
+}
+
+func TestNoCopyUndoesTheWritesAfterASwap(t *testing.T) {
+	w := newWorld(t)
+	w.Fill("@a", 5)
+	takeOver := adapter.CopyOptions{Swap: "@a", TakeOver: true}
+	w.copy("@a", "@b", takeOver).Is(counts{Created: 5, Unchanged: 5}).Quietly()
+	assert.Equal(t, []string{"b"}, w.behind("@a"))
+	w.copy("@a", "@b", takeOver).Is(counts{}).Says("already leads to")
+
+	w.copy("@b", "@c", adapter.CopyOptions{Swap: "@a"}).Quietly()
+	w.Put("@a/1", `{"n":100}`)
+	require.ErrorContains(t, w.copy("@b", "@c").Err, "since a swap")
+	assert.Equal(t, `{"n":100}`, w.Source("@a/1"))
+}
+
+func TestATwoWayChannelTakesASwappedIndexForTheSame(t *testing.T) {
+	w := newWorld(t)
+	w.Do(http.MethodPut, "/@v1", `{"aliases":{"@ships":{}}}`)
+	w.Fill("@v1", 6)
+	w.Add("own", "fleet", `{"n":1}`, "starship")
+	fleet := w.Channel("fleet", "@ships:starship")
+	fleet.Publish().Is(counts{Created: 6, Skipped: 1})
+	fleet.Soft().Is(counts{Created: 1, Unchanged: 6})
+
+	// Neither side's changes have been carried over, and the channel misses a whole index.
+	w.Put("@ships/0", `{"n":100}`)
+	w.Remove("@ships/1")
+	w.Edit(w.ID("@ships/2"), `{"n":200}`)
+	w.copy("@ships", "@v2", adapter.CopyOptions{Swap: "@ships", Schema: json.RawMessage(`{"mappings":` + asKeyword + `}`)}).Quietly()
+	w.Put("@ships/own", `{"n":300}`)
+	w.copy("@ships", "@v3", adapter.CopyOptions{Swap: "@ships"}).Quietly()
+	w.Remove("@ships/3")
+	fleet.Publish().Is(counts{Updated: 2, Deleted: 2, Skipped: 1, Unchanged: 2}).Quietly()
+	fleet.Soft().Is(counts{Updated: 1, Unchanged: 4}).Quietly()
+	fleet.Verify().Is(counts{InSync: 5}).Quietly()
+	assert.Empty(t, fleet.Lost())
+	assert.Equal(t, sources{"0": `{"n":100}`, "2": `{"n":200}`, "4": `{"n":4}`, "5": `{"n":5}`, "own": `{"n":300}`}, w.Documents("@ships"))
+
+	// An index that has merely been given the same mapping is a replacement.
+	body, err := mapping.ParseSchema([]byte(w.definition("@v3")))
+	require.NoError(t, err)
+	w.Do(http.MethodPut, "/@v4", string(body))
+	w.Do(http.MethodPost, "/_aliases", `{"actions":[{"remove":{"index":"@v3","alias":"@ships"}},{"add":{"index":"@v4","alias":"@ships"}}]}`)
+	fleet.Publish().Says("was replaced")
+	assert.Equal(t, 5, w.ItemCount())
+}

@@ -15,7 +15,7 @@ test lint vet: PACKAGES += ./adapter/temporal/... ./internal/bench/...
 endif
 
 # The tags of the long runs, which are checked and not run, and the packages with files that tags leave out.
-ALL_TAGS = $(TAGS),dialect,faults,install,limits
+ALL_TAGS = $(TAGS),between,dialect,faults,install,limits
 UNTAGGED = ./internal/faulttest ./mapping/geo/proj
 
 .PHONY: test lint vet

@@ -6,7 +6,7 @@ SERVERS ?= elasticsearch-7 opensearch-2.19.1
 version_of = $(patsubst $1-%,%,$(filter $1-%,$2))
 on_server = ESTHREAD_TEST_URL= ESTHREAD_TEST_ELASTICSEARCH=$(call version_of,elasticsearch,$1) ESTHREAD_TEST_OPENSEARCH=$(call version_of,opensearch,$1)
 
-.PHONY: test-servers test-race
+.PHONY: test-servers test-between test-race
 
 test-servers: $(addprefix test-on-,$(SERVERS))
 
@@ -15,6 +15,10 @@ test-on-elasticsearch-%:
 
 test-on-opensearch-%:
 	$(call on_server,opensearch-$*) $(MAKE) test
+
+# Copies between Elasticsearch 6.8, 7 and 8 and OpenSearch, which all run at once.
+test-between:
+	$(MAKE) test TAGS=between PACKAGES=./internal/betweentest
 
 # The packages that start goroutines of their own. Built apart from the rest, they leave out the slow clients.
 CONCURRENT = ./source ./sink/... ./internal/sync/... ./examples/esthread ./examples/indexing

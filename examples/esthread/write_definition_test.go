@@ -241,9 +241,10 @@ func TestValuesThatASearchWillMissAreSaid(t *testing.T) {
 
 func TestAURLThatEndsInTheIndexIsNamedAsTheCause(t *testing.T) {
 	r := newWriteRig(t)
-	r.Do("PUT", "/"+r.Index, "")
-	for i, path := range []string{r.Index, r.Index + "/", r.Index + "-missing", r.Index + "/_doc"} {
-		result := cli{stdin: "{}"}.run(t, "write", r.Index, "-", "--url", r.Proxy.URL()+"/"+path)
+	index := r.Index + servertest.InTheURL
+	r.Do("PUT", "/"+index, "")
+	for i, path := range []string{index, index + "/", index + "-missing", index + "/_doc"} {
+		result := cli{stdin: "{}"}.run(t, "write", index, "-", "--url", r.Proxy.URL()+"/"+path)
 		assert.Equal(t, exitFailed, result.status)
 		assert.Regexp(t, `^esthread: .*the URL ends in .*index.*\n$`, result.stderr)
 		assert.Len(t, r.Proxy.Requests(), i+1)

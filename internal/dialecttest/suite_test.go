@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/internal/dialecttest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 )
 
 // audit checks requests as they pass, and keeps one example of each fault.
@@ -36,7 +38,7 @@ func (a *audit) record(request faultproxy.Request, status int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// Tests send bad requests on purpose, to see them refused.
-	if err != nil && status != http.StatusBadRequest {
+	if err != nil && status != http.StatusBadRequest && !strings.Contains(request.Path, servertest.InTheURL) {
 		a.faults[generatedName.ReplaceAllString(err.Error(), "INDEX")] =
 			fmt.Sprintf("%s %s?%s %.300s", request.Method, request.Path, request.Query.Encode(), dialecttest.PlainBody(request))
 	}

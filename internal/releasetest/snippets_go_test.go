@@ -17,6 +17,8 @@ var givenOnPage = map[string]string{
 	"README.md":                     "var (client esapi.Transport; db *sql.DB; store *sqlstore.Store; ledger *sqlstore.Ledger)",
 	"docs/commit-log.md":            "var (db *sql.DB; transport esapi.Transport; id string; document []byte)",
 	"docs/control-and-relations.md": "var client esapi.Transport",
+	"docs/copy.md":                  "var (client esapi.Transport; ledger *sqlstore.Ledger)",
+	"docs/rebuild.md":               "var channel *adapter.Channel",
 	"docs/following.md":             "var (client esapi.Transport; products *sqlview.View; ledger *sqlstore.Ledger; mappings json.RawMessage)",
 	"docs/hosts.md": `var openEmptyLedger func(*testing.T) thread.Ledger
 		var openEmptyStore func(*testing.T) interface {

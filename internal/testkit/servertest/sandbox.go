@@ -104,3 +104,7 @@ func (s *Sandbox) OnFirstBulk(hook faultproxy.Hook) {
 		}
 	})
 }
+
+// InTheURL ends the name of an index that a test puts into a server's URL on purpose. No specification knows
+// the paths that come of that.
+const InTheURL = "-in-the-url"

@@ -1,0 +1,2 @@
+// Package betweentest copies between real clusters of different servers and versions. Run it by "make test-between".
+package betweentest

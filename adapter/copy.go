@@ -62,13 +62,16 @@ type CopyOptions struct {
 	Merge bool
 	// AllowMassDelete is as in [PublishOptions].
 	AllowMassDelete bool
-	// Follow goes on copying each change until the context ends, which is then no error, or until a swap.
+	// Follow goes on copying each change, through outages, until a swap or the end of the context. That end is no
+	// error once everything has been copied.
 	Follow bool
 	// Swap names an alias of the source, to which applications write. Once the target has caught up, writes are
 	// blocked for a moment and all of the source's aliases move to the target. The source stays blocked.
 	Swap string
 	// TakeOver allows Swap to name the source itself, which the swap then deletes.
 	TakeOver bool
+	// BlockLimit is how long a swap may block writes before it is given up. Zero means 30 seconds.
+	BlockLimit time.Duration
 
 	_ [0]func()
 }
@@ -85,6 +88,7 @@ func Copy(ctx context.Context, source, target Endpoint, options CopyOptions) (Re
 	config.Ledger, config.Lease, config.Copy.Recorded = options.Ledger, copyLease, true
 	request := indexcopy.Request{
 		Merge: options.Merge, Follow: options.Follow, Swap: options.Swap, TakeOver: options.TakeOver,
+		BlockLimit:      cmp.Or(options.BlockLimit, 30*time.Second),
 		AllowMassDelete: options.AllowMassDelete, OneCluster: target.Transport == nil, Observer: observerOf(options.OnProgress),
 	}
 	if len(options.Query) > 0 {
@@ -115,6 +119,8 @@ func (o CopyOptions) check(target Endpoint) error {
 		problem = fmt.Errorf("the query is %w", queryErr)
 	case slices.ContainsFunc(schema, func(part mapping.Member) bool { return part.Name != "settings" && part.Name != "mappings" }):
 		problem = errors.New(`the schema can have only "settings" and "mappings"`)
+	case o.BlockLimit < 0:
+		problem = errors.New("BlockLimit (--block-limit) is negative")
 	case o.TakeOver && o.Swap == "":
 		problem = errors.New("TakeOver (--take-over) goes with a swap")
 	default:

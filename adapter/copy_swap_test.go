@@ -1,6 +1,7 @@
 package adapter_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -67,12 +68,11 @@ func TestASwapLosesNoAcknowledgedWriteWhereverItIsKilled(t *testing.T) {
 	w := newWorld(t)
 	w.Do(http.MethodPut, "/@v0", `{"aliases":{"@name":{},"@small":{"filter":{"range":{"n":{"lt":5}}}}},"settings":{"number_of_shards":2}}`)
 	w.Fill("@v0", 100)
-	app := w.startApplication("@name", 100)
 
-	steps, leftBlocked := 1, 0
+	steps, leftBlocked, refused := 1, 0, 0
 	for more := true; more && !t.Failed(); steps++ {
 		from, to := fmt.Sprint("@v", steps-1), fmt.Sprint("@v", steps)
-		f := newFuse(w, steps)
+		f, app := newFuse(w, steps), w.startApplication("@name", 300)
 		options := adapter.CopyOptions{PairOptions: quickPair(), Ledger: f, Swap: w.Expand("@name")}
 		options.BatchSize, options.Retries = 50, -1
 		_, err := adapter.Copy(t.Context(), adapter.Endpoint{Transport: f, Index: w.Expand("@name")}, adapter.Endpoint{Index: w.Expand(to)}, options)
@@ -82,16 +82,17 @@ func TestASwapLosesNoAcknowledgedWriteWhereverItIsKilled(t *testing.T) {
 			f.endLease()
 			err = w.copy("@name", to, adapter.CopyOptions{Swap: "@name"}).Err
 		}
+		app.stop()
+		refused += app.refused
 		require.NoError(t, err)
+		require.Equal(t, app.acknowledged, w.Documents("@name"))
 		require.Equal(t, []string{to[1:]}, w.behind("@name"))
 		require.Equal(t, []string{to[1:]}, w.behind("@small"))
 		require.Equal(t, http.StatusForbidden, w.statusOf(http.MethodPut, "/"+from+"/_doc/late", `{}`))
 		w.Do(http.MethodDelete, "/"+from, "")
 	}
-	app.stop()
-	assert.Equal(t, app.acknowledged, w.Documents("@name"))
 	assert.Positive(t, leftBlocked)
-	assert.Positive(t, app.refused)
+	assert.Positive(t, refused)
 }
 
 func TestTheRunAfterAKillLiftsTheBlockEvenIfItDoesNotSwap(t *testing.T) {
@@ -122,7 +123,12 @@ func TestASwapThatFailsLiftsItsBlockAndMovesNothing(t *testing.T) {
 		"the block is lifted by hand": {"_mapping", "was lifted", func(w *world, _ *faultproxy.Call) {
 			w.Do(http.MethodPut, "/@a/_settings", `{"index.blocks.write":null}`)
 		}},
-		"the aliases are refused": {"_aliases", "403", func(_ *world, call *faultproxy.Call) { call.Answer(http.StatusForbidden, `{}`) }},
+		"the aliases are refused": {"_aliases", "403", func(_ *world, call *faultproxy.Call) {
+			if bytes.Contains(call.Body, []byte("must_exist")) {
+				call.Answer(http.StatusForbidden, `{}`)
+			}
+		}},
+		"the block lasts too long": {"_block", "--block-limit", func(_ *world, call *faultproxy.Call) { call.Forward(); call.Hang() }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -133,12 +139,52 @@ func TestASwapThatFailsLiftsItsBlockAndMovesNothing(t *testing.T) {
 					test.fault(w, call)
 				}
 			})
-			failed := w.copy("@a", "@b", adapter.CopyOptions{Swap: "@name", Schema: json.RawMessage(`{"mappings":` + asNumber + `}`)})
+			failed := w.copy("@a", "@b", adapter.CopyOptions{
+				Swap: "@name", BlockLimit: 10 * time.Second, Schema: json.RawMessage(`{"mappings":` + asNumber + `}`),
+			})
 			require.ErrorContains(t, failed.Err, test.says)
 			assert.Equal(t, []string{"a"}, w.behind("@name"))
-			assert.NotContains(t, w.definition("@b"), "succession")
+			assert.NotRegexp(t, "succession|-swap-", w.definition("@b"))
 			w.Put("@name/1", `{}`)
 		})
+	}
+}
+
+func TestASwapThatArrivesAfterTheBlockWasLiftedMovesNothing(t *testing.T) {
+	for _, alias := range []string{"@name", "@a"} {
+		t.Run(alias, func(t *testing.T) {
+			w := newWorld(t)
+			w.Do(http.MethodPut, "/@a", `{"aliases":{"@name":{}}}`)
+			w.Fill("@a", 5)
+			late := make(chan []byte, 1)
+			w.Proxy.SetHook(func(call *faultproxy.Call) {
+				if bytes.Contains(call.Body, []byte("must_exist")) {
+					late <- call.Body
+					call.Answer(http.StatusBadRequest, `{}`)
+				}
+			})
+			require.Error(t, w.copy("@a", "@b", adapter.CopyOptions{Swap: alias, TakeOver: true}).Err)
+			w.Put("@name/after", `{}`)
+			assert.Equal(t, http.StatusNotFound, w.statusOf(http.MethodPost, "/_aliases", string(<-late)))
+			assert.Len(t, w.Documents("@name"), 6)
+		})
+	}
+}
+
+func TestATemplateCannotPutATargetBehindTheSourcesAlias(t *testing.T) {
+	w := newWorld(t)
+	w.Do(http.MethodPut, "/_index_template/@all", `{"index_patterns":["@v*"],"template":{"aliases":{"@name":{}}}}`)
+	t.Cleanup(func() { w.Do(http.MethodDelete, "/_index_template/@all", "") })
+	w.Fill("@v1", 5)
+	killedOnceMade := newFuse(w, 2)
+	_, err := adapter.Copy(t.Context(), adapter.Endpoint{Transport: killedOnceMade, Index: w.Expand("@name")}, adapter.Endpoint{Index: w.Expand("@v2")},
+		adapter.CopyOptions{PairOptions: quickPair(), Ledger: killedOnceMade})
+	require.ErrorIs(t, err, errKilled)
+	require.Len(t, w.behind("@name"), 2)
+	killedOnceMade.endLease()
+	for _, target := range []string{"@v2", "@v3"} {
+		w.copy("@name", target).Is(counts{Created: 5})
+		assert.Equal(t, []string{"v1"}, w.behind("@name"))
 	}
 }
 
@@ -153,6 +199,8 @@ func TestNoCopyUndoesTheWritesAfterASwap(t *testing.T) {
 	w.copy("@b", "@c", adapter.CopyOptions{Swap: "@a"}).Quietly()
 	w.Put("@a/1", `{"n":100}`)
 	require.ErrorContains(t, w.copy("@b", "@c").Err, "since a swap")
+	w.LoseLedger()
+	require.ErrorContains(t, w.copy("@b", "@c", adapter.CopyOptions{Merge: true}).Err, "has taken the place")
 	assert.Equal(t, `{"n":100}`, w.Source("@a/1"))
 }
 

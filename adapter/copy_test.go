@@ -209,6 +209,23 @@ func TestAnEmptyIndexAndSeveralBehindAnAliasAreCopied(t *testing.T) {
 	assert.Contains(t, w.definition("@b"), `{"n":{"type":"keyword"},"o":{"properties":{"a":{"type":"ip"},"b":{"type":"date"}}}}`)
 }
 
+func TestAWildcardIsOneSourceWithOneSetOfIDs(t *testing.T) {
+	w := newWorld(t)
+	for _, path := range []string{"@logs1/moves", "@logs1/goes", "@logs2/stays"} {
+		w.Put(path, `{}`)
+	}
+	w.copy("@logs*", "@b").Is(counts{Created: 3})
+	assert.False(t, w.diff("@logs*", "@b").HasDifferences())
+	w.Remove("@logs1/moves")
+	w.Put("@logs3/moves", `{}`)
+	w.copy("@logs*", "@b").Is(counts{Unchanged: 3})
+	w.Do(http.MethodDelete, "/@logs1", "")
+	w.copy("@logs*", "@b").Is(counts{Deleted: 1, Unchanged: 2})
+	w.Put("@logs3/stays", `{"twin":true}`)
+	w.copy("@logs*", "@b").Is(counts{Failed: 1, Unchanged: 1}).Says("exists twice")
+	assert.Equal(t, sources{"moves": `{}`, "stays": `{}`}, w.Documents("@b"))
+}
+
 func TestADataStreamIsCopiedToAStreamOrToAnIndex(t *testing.T) {
 	w := newWorld(t)
 	servertest.DeclareStream(t, w.Server, w.Expand("@logs"))
@@ -249,6 +266,7 @@ func TestPipelinesDoNotRewriteACopyAndServeApplicationsAfterItsSwap(t *testing.T
 	w.copy("@a", "@b", adapter.CopyOptions{Swap: "@name"}).Is(counts{Created: 1, Unchanged: 1}).Quietly()
 	w.Put("@name/2", `{}`)
 	assert.Equal(t, sources{"1": `{"seen":["first","last"]}`, "2": `{"seen":["first","last"]}`}, w.Documents("@b"))
+	w.copy("@b", "@c", adapter.CopyOptions{Swap: "@name", Schema: json.RawMessage(`{"settings":{}}`)}).Says("has no index.final_pipeline")
 }
 
 func TestACopyFollowsThroughAnOutageUntilItIsStopped(t *testing.T) {

@@ -187,6 +187,60 @@ func TestARebuildStopsAtADifferenceAndTheNextMendsIt(t *testing.T) {
 	assert.Equal(t, []string{"things-gen1"}, s.behind("@things"))
 	s.succeeds(next.Rebuild(ctx, plainBuild))
 	s.requireSearchEqualsTable()
+	s.succeeds(next.Rollback(ctx, whole))
+	s.requireSearchEqualsTable()
+}
+
+func TestARebuildShowsTheDeleteGuardWhatTheFeedHasMissed(t *testing.T) {
+	s := newSite(t, 40)
+	s.replica().Refresh().Is(counts{Created: 40})
+	s.exec("BEGIN; DELETE FROM t WHERE id > 2; DELETE FROM " + s.changesTable("thing") + "; COMMIT")
+	report, err := s.replica(s.declaring(asKeyword)).Rebuild(t.Context(), plainBuild)
+	require.ErrorIs(t, err, eserr.ErrMassDelete)
+	assert.Len(t, s.Documents("@things"), 40)
+	assert.True(t, report.Indices[0].Generations[1].Building)
+}
+
+func TestARollbackGoesOneStepBackToWhatHasServedAndNotToWhatWasRejected(t *testing.T) {
+	s, ctx := newSite(t, 5), t.Context()
+	mirror := s.replica()
+	mirror.Refresh().Is(counts{Created: 5})
+	s.succeeds(s.replica(s.declaring(asKeyword)).Rebuild(ctx, plainBuild))
+	s.succeeds(mirror.Rollback(ctx, whole))
+	for range 2 {
+		s.succeeds(s.replica(s.declaring(asDouble)).Rebuild(ctx, adapter.RebuildOptions{Force: true}))
+	}
+	require.Equal(t, []string{"things-gen1", "things-gen3", "things-gen4"}, s.behind("@things*"))
+
+	f := newFuse(s.world, 1000)
+	s.Proxy.SetHook(func(call *faultproxy.Call) {
+		if call.Is(http.MethodPost, "_aliases") {
+			f.left.Store(0)
+		}
+	})
+	_, err := s.replica(func(config *adapter.Config) { config.Transport, config.Ledger = f, f }).Rollback(ctx, whole)
+	require.ErrorIs(t, err, errKilled)
+	f.endLease()
+	for _, want := range []string{"things-gen3", "things-gen1"} {
+		s.succeeds(mirror.Rollback(ctx, whole))
+		assert.Equal(t, []string{want}, s.behind("@things"))
+	}
+}
+
+func TestABlockOnAKeptGenerationHoldsUpNoSearch(t *testing.T) {
+	s := newSite(t, 5)
+	live := s.followed()
+	s.succeeds(s.replica(s.declaring(asKeyword)).Rebuild(t.Context(), plainBuild))
+	s.Do(http.MethodPut, "/@things-gen1/_block/write", "")
+	for _, statement := range []string{"UPDATE t SET n = '9' WHERE id = 1", "DELETE FROM t WHERE id = 2"} {
+		s.exec(statement)
+		live.Settles()
+		s.requireSearchEqualsTable()
+	}
+	assert.EqualValues(t, 2, live.Status().Indices[0].Generations[0].Failing)
+	s.Do(http.MethodPut, "/@things-gen1/_settings", `{"index.blocks.write":null}`)
+	s.succeeds(live.Rollback(t.Context(), whole))
+	s.requireSearchEqualsTable()
 }
 
 func TestARebuildDoesNotGetRoundTheDeleteGuard(t *testing.T) {
@@ -248,12 +302,22 @@ func TestAMirrorOfAnyThreadBehindAnAliasOfItsHostsCanBeRebuilt(t *testing.T) {
 
 func TestATemplateCannotShowSearchesAnUnfinishedGeneration(t *testing.T) {
 	s := newSite(t, 5)
-	s.Do(http.MethodPut, "/_index_template/@all", `{"index_patterns":["@things*"],"template":{"aliases":{"@all":{}}}}`)
-	t.Cleanup(func() { s.Do(http.MethodDelete, "/_index_template/@all", "") })
 	s.replica().Refresh().Is(counts{Created: 5})
-	s.OnFirstBulk(func(*faultproxy.Call) { assert.Equal(t, []string{"things-gen1"}, s.behind("@all")) })
+	s.Do(http.MethodPut, "/_index_template/@all", `{"index_patterns":["@things*"],"template":{"aliases":{"@things":{}}}}`)
+	t.Cleanup(func() { s.Do(http.MethodDelete, "/_index_template/@all", "") })
+	killedOnceMade := newFuse(s.world, 2)
+	_, err := s.replica(s.declaring(asKeyword), func(config *adapter.Config) {
+		config.Transport, config.Ledger = killedOnceMade, killedOnceMade
+	}).Rebuild(t.Context(), plainBuild)
+	require.ErrorIs(t, err, errKilled)
+	require.Len(t, s.behind("@things"), 2)
+	killedOnceMade.endLease()
+
+	s.exec("UPDATE t SET n = '0' WHERE id = 1")
+	s.OnFirstBulk(func(*faultproxy.Call) { assert.Equal(t, []string{"things-gen1"}, s.behind("@things")) })
+	s.replica().Refresh().Is(counts{Created: 1, Updated: 1, Unchanged: 4})
 	s.succeeds(s.replica(s.declaring(asKeyword)).Rebuild(t.Context(), plainBuild))
-	assert.Equal(t, []string{"things-gen2"}, s.behind("@all"))
+	assert.Equal(t, []string{"things-gen2"}, s.behind("@things"))
 }
 
 func TestAGenerationThatSomeoneDeletesIsLetGoOrMadeAgain(t *testing.T) {

@@ -67,6 +67,7 @@ func setupCopy(flags *pflag.FlagSet) action {
 	flags.BoolVar(&options.Follow, "follow", false, "go on copying each change until stopped, or until the swap")
 	flags.StringVar(&options.Swap, "swap", "", "then block writes for a moment, and move this `ALIAS` and the source's others to the target")
 	flags.BoolVar(&options.TakeOver, "take-over", false, "let --swap name the source itself, which is then deleted")
+	flags.DurationVar(&options.BlockLimit, "block-limit", 0, "give the swap up if writes are blocked for this `DURATION` (default 30s)")
 	return func(ctx context.Context, a *app, names []string) error {
 		source, target, err := pair.endpoints(a, names)
 		if err != nil {

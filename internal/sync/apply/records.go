@@ -144,9 +144,10 @@ func (b *recordBatch) sendItems(
 func (b *recordBatch) writeDocuments(ctx context.Context) error {
 	writers := b.unsent(decide.Action.WritesDocument)
 	written, outage := b.s.Cluster.Write(ctx, lists.Map(writers, func(a *reconcile.Applied) side.Write {
+		index := b.s.Plan.Index(a.Index.Name)
 		return side.Write{
 			Index: a.Index.Name, ID: a.Locator().ID, Before: a.Document(), Formerly: a.Row.Place,
-			Routing: a.Routing, Moves: a.Moves, Source: a.NewSource,
+			Routing: a.Routing, Moves: a.Moves, Source: a.NewSource, Spare: index.Standby && !index.Building,
 		}
 	}))
 	for i, answer := range written {

@@ -58,13 +58,8 @@ func NoteChanges(ctx context.Context, s *step.Step, page thread.ChangePage) erro
 
 // Queue commits tx with these items waiting for a look.
 func Queue(ctx context.Context, s *step.Step, tx *ledger.Tx, ids []string) error {
-	ids = lists.SortedDistinct(ids)
-	cells, err := s.Store.QueuedItems(ctx, ids)
-	if err != nil {
+	if err := s.Store.Queue(ctx, tx, ids); err != nil {
 		return err
-	}
-	for i, cell := range cells {
-		cell.Set(tx, ids[i])
 	}
 	return s.Writer.Commit(ctx, tx)
 }

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -15,28 +16,42 @@ import (
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/spillsort"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/internal/sync/step"
+	"github.com/esthread/esthread/mapping"
 )
 
-// Pair is what the scans of two indices have shown of one id.
+// Pair is what the scans of both sides have shown of one id.
 type Pair struct {
 	ID string
+	// ItemID is set where the document's id cannot spell it.
+	ItemID string
 	// Same counts its documents, if both sides have the same ones byte for byte.
 	Same int
 	// Sighted has their routings otherwise.
 	Sighted []ledger.Place
 }
 
-// Pairs reads a copy's source and target side by side, and lines them up by id through a temporary file.
-// That is several times as fast as getting each document of one from the other.
-func Pairs(ctx context.Context, s *step.Step) iter.Seq2[Pair, error] {
+// Pairs reads the part's index and the other side at once, and lines them up by id through a temporary file.
+// That is several times as fast as getting each record of one from the other. The other side is a copy's
+// target, or else the documents that a mirror would make of its items. It calls alive between pages of those.
+func Pairs(ctx context.Context, s *step.Step, alive func(items int)) iter.Seq2[Pair, error] {
 	return func(yield func(Pair, error) bool) {
 		sorter := &sharedSorter{Sorter: spillsort.Sorter{RunBytes: sortRunBytes, FileBytes: math.MaxInt}}
 		defer sorter.Close()
 		scans, scanning := errgroup.WithContext(ctx)
-		scans.Go(func() error { return sorter.addAll(scanning, s.Cluster, s.Part.Index, inSource) })
-		scans.Go(func() error { return sorter.addAll(scanning, s.Target.Cluster, s.Target.Name, inTarget) })
+		scans.Go(func() error { return sorter.addAll(s.Cluster.Glimpses(scanning, s.Part.Index), inIndex) })
+		itemIDs := map[string]string{}
+		others := wanted(scanning, s, itemIDs, alive)
+		if s.Target != nil {
+			others = s.Target.Glimpses(scanning, s.Target.Name)
+		}
+		// The host is called on the caller's goroutine.
+		err := sorter.addAll(others, elsewhere)
+		if err != nil {
+			scans.Go(func() error { return err })
+		}
 		if err := scans.Wait(); err != nil {
 			yield(Pair{}, err)
 			return
@@ -49,7 +64,7 @@ func Pairs(ctx context.Context, s *step.Step) iter.Seq2[Pair, error] {
 			}
 			next := glimpse(record)
 			if len(group) > 0 && !bytes.Equal(next.id(), group[0].id()) {
-				if !yield(pairOf(group), nil) {
+				if !yield(pairOf(group, itemIDs), nil) {
 					return
 				}
 				group = group[:0]
@@ -57,7 +72,33 @@ func Pairs(ctx context.Context, s *step.Step) iter.Seq2[Pair, error] {
 			group = append(group, next)
 		}
 		if len(group) > 0 {
-			yield(pairOf(group), nil)
+			yield(pairOf(group, itemIDs), nil)
+		}
+	}
+}
+
+// wanted gives the documents that the part's index should have. It notes the item ids that theirs cannot spell.
+func wanted(
+	ctx context.Context, s *step.Step, itemIDs map[string]string, alive func(items int),
+) iter.Seq2[side.Glimpse, error] {
+	shape := s.Plan.Index(s.Part.Index).Shape
+	return func(yield func(side.Glimpse, error) bool) {
+		for page, err := range Items(ctx, s, plan.Cursor{}) {
+			if err != nil {
+				yield(side.Glimpse{}, err)
+				return
+			}
+			items := lists.Keep(page.Keys, func(item mapping.Item) bool { return slices.Contains(item.Shapes, shape) })
+			for _, item := range items {
+				glimpse := s.Rules.Wanted(item, shape)
+				if !strings.HasSuffix(item.ID, glimpse.ID) {
+					itemIDs[glimpse.ID] = item.ID
+				}
+				if !yield(glimpse, nil) {
+					return
+				}
+			}
+			alive(len(items))
 		}
 	}
 }
@@ -65,7 +106,7 @@ func Pairs(ctx context.Context, s *step.Step) iter.Seq2[Pair, error] {
 // glimpse is a sorted record: the id's length, the id, the side, the source's hash, and the routing.
 type glimpse []byte
 
-const inSource, inTarget = 0, 1
+const inIndex, elsewhere = 0, 1
 
 func (g glimpse) id() []byte      { return g[2:][:binary.BigEndian.Uint16(g)] }
 func (g glimpse) side() byte      { return g[2+len(g.id())] }
@@ -79,11 +120,7 @@ type sharedSorter struct {
 
 var errNoTemporaryFile = errors.New("a temporary file cannot be written: see that TMPDIR has room")
 
-func (s *sharedSorter) addAll(ctx context.Context, cluster *side.Cluster, index string, from byte) error {
-	documents, err := cluster.Glimpses(ctx, index)
-	if err != nil {
-		return err
-	}
+func (s *sharedSorter) addAll(documents iter.Seq2[side.Glimpse, error], from byte) error {
 	var record []byte
 	for seen, err := range documents {
 		if err != nil {
@@ -101,11 +138,12 @@ func (s *sharedSorter) addAll(ctx context.Context, cluster *side.Cluster, index 
 	return nil
 }
 
-// pairOf is given the source's glimpses and then the target's, each in the order of their content.
-func pairOf(group []glimpse) Pair {
+// pairOf is given the index's glimpses and then the other side's, each in the order of their content.
+func pairOf(group []glimpse, itemIDs map[string]string) Pair {
 	pair, half := Pair{ID: string(group[0].id())}, len(group)/2
+	pair.ItemID = itemIDs[pair.ID]
 	same := slices.EqualFunc(group[:half], group[half:], func(original, copied glimpse) bool {
-		return original.side() == inSource && copied.side() == inTarget && bytes.Equal(original.content(), copied.content())
+		return original.side() == inIndex && copied.side() == elsewhere && bytes.Equal(original.content(), copied.content())
 	})
 	if same {
 		pair.Same = half

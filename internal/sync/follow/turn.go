@@ -111,7 +111,7 @@ func (t *Turn) Refresh(ctx context.Context, request plan.Request, observer run.O
 			return report.Result{}, err
 		}
 	}
-	request.Operation, request.Full, s.full = plan.Refresh, s.full, false
+	request.Operation, request.Full, s.full = plan.Refresh, request.Full || s.full, false
 	return s.run(ctx, request, observer)
 }
 
@@ -119,8 +119,7 @@ func (t *Turn) Refresh(ctx context.Context, request plan.Request, observer run.O
 func (t *Turn) Fill(ctx context.Context, index string, observer run.Observer) (report.Result, error) {
 	s := t.s
 	if !s.feed.live() {
-		s.full = true
-		return t.Refresh(ctx, plan.Request{}, observer)
+		return t.Refresh(ctx, plan.Request{Full: true}, observer)
 	}
 	request := plan.Request{Operation: plan.Refresh, Only: index}
 	result, err := s.session.Run(ctx, request, run.Hooks{Observer: observer, Interlude: s.interlude})

@@ -48,7 +48,7 @@ func Take(ctx context.Context, cluster *side.Cluster, store *ledger.Store, name 
 		return nil, err
 	}
 	for _, stored := range cell.Value.Generations {
-		if err := s.look(ctx, stored); err != nil {
+		if err := s.look(ctx, stored, s.searched() == stored.Index); err != nil {
 			return nil, err
 		}
 	}
@@ -56,9 +56,23 @@ func Take(ctx context.Context, cluster *side.Cluster, store *ledger.Store, name 
 	return s, nil
 }
 
+// searched is the one index behind the name. A template can give the alias to one that has just been made,
+// which does not count.
+func (s *Survey) searched() string {
+	behind := lists.Keep(s.Listed.Concrete(), func(concrete string) bool {
+		return !slices.ContainsFunc(s.cell.Value.Generations, func(g ledger.Generation) bool {
+			return g.Index == concrete && g.State != ledger.Complete
+		})
+	})
+	if len(behind) == 1 {
+		return behind[0]
+	}
+	return s.Listed.Only()
+}
+
 // look keeps a stored generation if its index is still there.
-func (s *Survey) look(ctx context.Context, stored ledger.Generation) error {
-	if s.Listed.Only() == stored.Index {
+func (s *Survey) look(ctx context.Context, stored ledger.Generation, live bool) error {
+	if live {
 		s.Live = stored.Index
 		s.keep(ledger.Generation{Index: s.Live, Identity: s.Listed.Generation(s.Live), State: ledger.Complete})
 		return nil

@@ -32,8 +32,9 @@ type Request struct {
 	// Schema, unless nil, is the body that makes the target. The source gives a part that it lacks.
 	Schema                                   json.RawMessage
 	Merge, Follow, TakeOver, AllowMassDelete bool
-	// Swap is an alias.
-	Swap string
+	// Swap is an alias, and BlockLimit the longest that its writes may be blocked.
+	Swap       string
+	BlockLimit time.Duration
 	// OneCluster says that both sides are known to be on the same.
 	OneCluster bool
 	Observer   run.Observer
@@ -110,9 +111,13 @@ func Channel(ctx context.Context, config plan.Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	server, err := s.to.Server(ctx)
-	cluster := digest.Bytes([]byte(server.Cluster)).String()[:6]
-	return fmt.Sprintf("copy %s to %s on %s", config.Copy.Source, config.Copy.Target, cluster), err
+	from, err := s.from.Server(ctx)
+	if err != nil {
+		return "", err
+	}
+	to, err := s.to.Server(ctx)
+	clusters := digest.Bytes([]byte(from.Cluster + " " + to.Cluster)).String()[:6]
+	return fmt.Sprintf("copy %s to %s %s", config.Copy.Source, config.Copy.Target, clusters), err
 }
 
 // Copy makes the target equal to the source.
@@ -157,14 +162,15 @@ func (c *copier) work(ctx context.Context) (err error) {
 	if err := c.prepare(ctx); err != nil {
 		return err
 	}
-	err = c.catchUp(ctx)
-	switch {
-	case c.Swap != "" && err == nil:
-		return c.swap(ctx)
-	case c.Swap == "" && c.Follow && (err == nil || errors.Is(err, eserr.ErrPartial)):
-		return c.follow(ctx, err)
+	if c.Follow {
+		err = c.follow(ctx)
+	} else {
+		err = c.catchUp(ctx)
 	}
-	return err
+	if c.Swap == "" || err != nil {
+		return err
+	}
+	return c.swap(ctx)
 }
 
 func (c *copier) save(ctx context.Context, change func(*ledger.CopyState)) error {
@@ -174,25 +180,30 @@ func (c *copier) save(ctx context.Context, change func(*ledger.CopyState)) error
 	return tx.Commit(ctx)
 }
 
-// follow ends with its context, and gives the verdict of the last whole run. It waits out an outage.
-func (c *copier) follow(ctx context.Context, verdict error) error {
-	for {
-		if verdict != nil {
-			c.config.Logger.WarnContext(ctx, "the copy goes on", "error", verdict)
+// follow waits out outages and items that fail. It ends with its context, and gives the verdict of the last
+// whole run, or for a swap with the first run that succeeds.
+func (c *copier) follow(ctx context.Context) error {
+	var verdict error
+	for whole := false; ; {
+		err := c.catchUp(ctx)
+		ended := err == nil || errors.Is(err, eserr.ErrPartial)
+		if ended {
+			whole, verdict = true, err
+		}
+		switch {
+		case err == nil && c.Swap != "", !ended && !wire.Transient(err) && ctx.Err() == nil:
+			return err
+		case err != nil && ctx.Err() == nil:
+			c.config.Logger.WarnContext(ctx, "the copy goes on", "error", err)
 		}
 		select {
-		case <-ctx.Done():
-			return verdict
 		case <-time.After(followPause):
+		case <-ctx.Done():
+			if whole {
+				return verdict
+			}
+			return ctx.Err()
 		}
-		err := c.catchUp(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return verdict
-		case err != nil && !errors.Is(err, eserr.ErrPartial) && !wire.Transient(err):
-			return err
-		}
-		verdict = err
 	}
 }
 
@@ -218,18 +229,21 @@ func (c *copier) catchUp(ctx context.Context) error {
 		Full: before == nil || known == nil || *known != *before, EmptyTarget: before != nil && *before == 0,
 	}
 	result, verdict := c.session.Run(ctx, request, run.Hooks{Observer: c.Observer})
-	c.account(result, request.Full && known != nil)
+	switch {
+	case before == nil:
+		result.FullReason = "the writes to the target cannot be counted (privilege monitor)"
+	case request.Full && !request.EmptyTarget:
+		result.FullReason = "the target has had other writes, or the last run was cut off"
+	}
+	c.account(result)
 	if verdict != nil && !errors.Is(verdict, eserr.ErrPartial) {
 		return verdict
 	}
 	return cmp.Or(c.noteWrites(ctx, before), verdict)
 }
 
-func (c *copier) account(result report.Result, disturbed bool) {
+func (c *copier) account(result report.Result) {
 	c.last = result
-	if disturbed {
-		result.FullReason = "the target has had other writes, or the last run was cut off"
-	}
 	c.fullReason = cmp.Or(c.fullReason, result.FullReason)
 	c.sheet.Add(report.Result{Records: result.Records, Warnings: result.Warnings})
 }
@@ -243,8 +257,8 @@ func (c *copier) noteWrites(ctx context.Context, before *int64) error {
 	if err != nil {
 		return err
 	}
-	if before == nil || after != nil && *after != *before+own {
-		after = before // No later count is the same, so the next run compares everything.
+	if before == nil || after == nil || *after != *before+own {
+		after = nil
 	}
 	return c.save(ctx, func(state *ledger.CopyState) { state.Writes = after })
 }

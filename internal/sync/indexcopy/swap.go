@@ -3,10 +3,12 @@ package indexcopy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -24,7 +26,8 @@ import (
 //  4. If the source is still blocked and has had no further write, the aliases move in one step.
 //
 // The old index stays blocked: a write that had found it through the alias just before must fail, not be lost.
-// After any failure before that, or at the start of the next run, the block is lifted.
+// After any failure before that, or at the start of the next run, the block is lifted. The swap's token is taken
+// away first, so that a request which is still on its way can no longer move the aliases.
 
 const (
 	writeBlock    = "index.blocks.write"
@@ -65,7 +68,7 @@ func (c *copier) checkSwap(ctx context.Context, source, target *side.Index) erro
 }
 
 func (c *copier) aliases(noted *ledger.Swap) side.Swap {
-	return side.Swap{Name: noted.Alias, From: noted.From, To: c.to.Name}
+	return side.Swap{Name: noted.Alias, From: noted.From, To: c.to.Name, Token: noted.Token}
 }
 
 // resumeSwap ends one that was cut off, and reports whether the copy is over.
@@ -99,7 +102,11 @@ func (c *copier) swap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	noted := &ledger.Swap{Alias: c.Swap, From: source.Only()}
+	token := c.to.Name + "-swap-" + strings.ToLower(rand.Text()[:8])
+	noted := &ledger.Swap{Alias: c.Swap, From: source.Only(), Token: token}
+	if err := c.warnOfPipelines(ctx, noted.From); err != nil {
+		return err
+	}
 	noted.WasBlocked, err = c.blocked(ctx, noted.From)
 	if err != nil {
 		return err
@@ -107,7 +114,10 @@ func (c *copier) swap(ctx context.Context) error {
 	if err := c.save(ctx, func(state *ledger.CopyState) { state.Swap = noted }); err != nil {
 		return err
 	}
-	failure := c.swapBlocked(ctx, noted, source)
+	failure := c.from.Arm(ctx, c.aliases(noted))
+	if failure == nil {
+		failure = c.withinBlockLimit(ctx, func(ctx context.Context) error { return c.swapBlocked(ctx, noted, source) })
+	}
 
 	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
@@ -119,6 +129,17 @@ func (c *copier) swap(ctx context.Context) error {
 		return failure
 	}
 	return nil
+}
+
+func (c *copier) withinBlockLimit(ctx context.Context, work func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, c.BlockLimit)
+	defer cancel()
+	err := work(limited)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w: the swap would block writes for longer than BlockLimit (--block-limit), which is %v",
+			eserr.ErrTooLarge, c.BlockLimit)
+	}
+	return err
 }
 
 // closeIn compares everything, and then catches up until few changes are left.
@@ -190,62 +211,68 @@ func (c *copier) swapBlocked(ctx context.Context, noted *ledger.Swap, source *si
 		return fmt.Errorf("%w: %q has %d documents and %q has %d, so %q stays as it is",
 			eserr.ErrPartial, noted.From, originals, c.to.Name, copies, noted.Alias)
 	}
-	if err := c.ready(ctx, source); err != nil {
+	if err := c.makeHeir(ctx, source); err != nil {
 		return err
 	}
-	after, countErr := countWrites(ctx, c.from, noted.From)
-	blocked, blockErr := c.blocked(ctx, noted.From)
-	if err := cmp.Or(countErr, blockErr, c.session.Store().CheckFence(ctx)); err != nil {
-		return err
-	}
-	if !blocked || moved > 0 || !reflect.DeepEqual(before, after) {
-		return fmt.Errorf("%w: the block on %q was lifted, so %q stays as it is",
-			eserr.ErrIndexChanged, noted.From, noted.Alias)
-	}
-	return c.from.Swap(ctx, c.aliases(noted))
+	return c.from.Swap(ctx, c.aliases(noted), func() error {
+		after, countErr := countWrites(ctx, c.from, noted.From)
+		blocked, blockErr := c.blocked(ctx, noted.From)
+		if err := cmp.Or(countErr, blockErr, c.session.Store().CheckFence(ctx)); err != nil {
+			return err
+		}
+		if !blocked || moved > 0 || !reflect.DeepEqual(before, after) {
+			return fmt.Errorf("%w: the block on %q was lifted, so %q stays as it is",
+				eserr.ErrIndexChanged, noted.From, noted.Alias)
+		}
+		return nil
+	})
 }
 
-// ready gives the target what it has only as the source's heir or, with no source, takes that away.
-func (c *copier) ready(ctx context.Context, source *side.Index) error {
+// makeHeir gives the target what it is to have only once it serves in the source's place.
+func (c *copier) makeHeir(ctx context.Context, source *side.Index) error {
+	pipeline, _ := json.Marshal(c.state.Value.FinalPipeline)
+	return c.setInheritance(ctx, source, pipeline)
+}
+
+func (c *copier) disinherit(ctx context.Context) error { return c.setInheritance(ctx, nil, null) }
+
+func (c *copier) setInheritance(ctx context.Context, source *side.Index, pipeline json.RawMessage) error {
 	target, err := c.to.Resolve(ctx, c.to.Name)
 	if err != nil || !c.owns(target) {
 		return err
 	}
-	if name := c.state.Value.FinalPipeline; name != "" {
-		value := null
-		if source != nil {
-			value, _ = json.Marshal(name)
-		}
-		if err := c.to.Set(ctx, target.Name, finalPipeline, value); err != nil {
+	if c.state.Value.FinalPipeline != "" {
+		if err := c.to.Set(ctx, target.Name, finalPipeline, pipeline); err != nil {
 			return err
 		}
 	}
 	return c.to.NoteSuccession(ctx, target, source)
 }
 
+// warnOfPipelines names those that applications' writes go through now, and will not after the swap.
+func (c *copier) warnOfPipelines(ctx context.Context, from string) error {
+	old, oldErr := c.from.Describe(ctx, from)
+	next, nextErr := c.to.Describe(ctx, c.to.Name)
+	for _, setting := range []string{"index.default_pipeline", finalPipeline} {
+		name := object(old[from].Settings).Get(setting)
+		inherited := setting == finalPipeline && c.state.Value.FinalPipeline != ""
+		if name != nil && object(next[c.to.Name].Settings).Get(setting) == nil && !inherited {
+			c.sheet.Warn(ctx, "%q has no %s, so writes after the swap skip the pipeline %s", c.to.Name, setting, name)
+		}
+	}
+	return cmp.Or(oldErr, nextErr)
+}
+
 // endSwap notes that the aliases have moved, or else lifts the block.
 func (c *copier) endSwap(ctx context.Context) error {
 	noted := c.state.Value.Swap
-	swapped, err := c.hasSwapped(ctx, noted)
-	if err != nil {
+	// If the user may not remove the token, it was never added.
+	if err := c.from.Disarm(ctx, c.aliases(noted)); err != nil && !errors.Is(err, eserr.ErrForbidden) {
 		return err
 	}
-	if !swapped && !noted.WasBlocked {
-		// A later run may be at its own swap. Without the ledger, the applications come first.
-		if err := c.session.Store().CheckFence(ctx); errors.Is(err, eserr.ErrBusy) {
-			return err
-		}
-		if err := c.from.Set(ctx, noted.From, writeBlock, null); err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
-			return err
-		}
-		// A request that had timed out has gone before that one.
-		swapped, err = c.hasSwapped(ctx, noted)
-		if swapped && noted.Alias != noted.From {
-			err = c.from.BlockWrites(ctx, noted.From)
-		}
-	}
+	swapped, err := c.hasSwapped(ctx, noted)
 	if err == nil && !swapped {
-		err = c.ready(ctx, nil)
+		err = c.undoSwap(ctx, noted)
 	}
 	if err != nil {
 		return err
@@ -256,6 +283,19 @@ func (c *copier) endSwap(ctx context.Context) error {
 			state.Swap = &ledger.Swap{Alias: noted.Alias, From: noted.From, Done: true}
 		}
 	})
+}
+
+func (c *copier) undoSwap(ctx context.Context, noted *ledger.Swap) error {
+	// A later run may be at its own swap. Without the ledger, the applications come first.
+	if err := c.session.Store().CheckFence(ctx); errors.Is(err, eserr.ErrBusy) {
+		return err
+	}
+	if !noted.WasBlocked {
+		if err := c.from.Set(ctx, noted.From, writeBlock, null); err != nil && !errors.Is(err, eserr.ErrIndexNotFound) {
+			return err
+		}
+	}
+	return c.disinherit(ctx)
 }
 
 // hasSwapped is false also where someone has removed the alias, or moved it elsewhere.

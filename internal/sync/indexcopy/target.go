@@ -21,6 +21,14 @@ import (
 
 // prepare refuses what cannot work before anything has changed, and then sees that there is a target.
 func (c *copier) prepare(ctx context.Context) error {
+	if err := c.findClusters(ctx); err != nil {
+		return err
+	}
+	if c.state.Value.Making {
+		if err := c.unshare(ctx); err != nil {
+			return err
+		}
+	}
 	source, err := c.source(ctx)
 	if err != nil {
 		return err
@@ -33,7 +41,7 @@ func (c *copier) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkTarget(ctx, source, target); err != nil {
+	if err := c.checkTarget(source, target); err != nil {
 		return err
 	}
 	if err := c.checkSwap(ctx, source, target); err != nil {
@@ -41,7 +49,7 @@ func (c *copier) prepare(ctx context.Context) error {
 	}
 	switch {
 	case target.Missing():
-		err = c.makeTarget(ctx)
+		err = c.makeTarget(ctx, source)
 	case !c.owns(target):
 		err = c.claimTarget(ctx, target)
 	case c.Schema != nil && c.schemaDigest() != c.state.Value.Schema:
@@ -53,26 +61,43 @@ func (c *copier) prepare(ctx context.Context) error {
 	return c.warnOfChanges(ctx, source)
 }
 
-func (c *copier) checkTarget(ctx context.Context, source, target *side.Index) error {
+func (c *copier) findClusters(ctx context.Context) error {
 	from, fromErr := c.from.Server(ctx)
 	to, toErr := c.to.Server(ctx)
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
 	c.OneCluster = c.OneCluster || from.Cluster == to.Cluster && from.Cluster != ""
+	if to.Typed {
+		return invalid("the target is on Elasticsearch 6, which can only be read")
+	}
+	return nil
+}
+
+// unshare is for a target that has just been made, to which a template may have given the source's aliases.
+func (c *copier) unshare(ctx context.Context) error {
+	target, err := c.to.Resolve(ctx, c.to.Name)
+	if err != nil || !c.OneCluster || target.Only() != target.Name {
+		return err
+	}
+	return c.to.Unshare(ctx, target.Name, c.config.Copy.Source)
+}
+
+func (c *copier) checkTarget(source, target *side.Index) error {
 	overlaps := slices.ContainsFunc(target.Concrete(), func(concrete string) bool {
 		generation := target.Generation(concrete)
 		return c.OneCluster && source.Covers(concrete) || generation != 0 && source.Has(generation)
 	})
 	switch {
-	case to.Typed:
-		return invalid("the target is on Elasticsearch 6, which can only be read")
 	case overlaps:
 		return invalid("the target %q is the source %q, or another name of it", target.Name, source.Name)
 	case c.OneCluster && target.Missing() && matches(source.Name, target.Name):
 		return invalid("the target %q would be among the indices of the source %q", target.Name, source.Name)
 	case target.Missing():
 		return nil
+	case target.Continues(source.Generation(source.Only())):
+		return invalid("%q has taken the place of %q by a swap, and a copy would undo its writes since",
+			target.Name, source.Only())
 	case target.Has(0):
 		return fmt.Errorf("%w: a copy takes the privilege view_index_metadata on %q", eserr.ErrForbidden, target.Name)
 	case target.Partial() || target.Only() == "" && !target.IsStream():
@@ -142,7 +167,7 @@ func (c *copier) claimTarget(ctx context.Context, target *side.Index) error {
 	return c.save(ctx, func(state *ledger.CopyState) { *state = claimed })
 }
 
-func (c *copier) makeTarget(ctx context.Context) error {
+func (c *copier) makeTarget(ctx context.Context, source *side.Index) error {
 	d, making, err := c.targetDefinition(ctx)
 	if err != nil {
 		return err
@@ -153,25 +178,33 @@ func (c *copier) makeTarget(ctx context.Context) error {
 	if err := c.save(ctx, func(state *ledger.CopyState) { *state = making }); err != nil {
 		return err
 	}
-	if err := c.create(ctx, d); errors.Is(err, eserr.ErrInvalid) && c.Schema == nil {
-		return fmt.Errorf("%w; give the target a Schema (--schema) that its server takes", err)
-	} else if err != nil {
+	if err := c.create(ctx, d); err != nil {
+		return c.notMade(ctx, err)
+	}
+	if err := c.unshare(ctx); err != nil {
 		return err
 	}
 	target, err := c.to.Resolve(ctx, c.to.Name)
 	if err != nil {
 		return err
 	}
-	if source, err := c.source(ctx); err != nil {
-		return err
-	} else if source.IsStream() && !target.IsStream() {
+	if source.IsStream() && !target.IsStream() {
 		c.sheet.Warn(ctx, "%q is a plain index: for a data stream, it needs a template that matches its name", target.Name)
-	} else if c.OneCluster && source.Only() != "" && target.Only() != "" {
-		if err := c.to.Unshare(ctx, source.Only(), target.Only()); err != nil {
-			return err
-		}
 	}
 	return c.claimTarget(ctx, target)
+}
+
+// notMade forgets a target that the server has refused, so that no later index of that name passes for it.
+func (c *copier) notMade(ctx context.Context, err error) error {
+	if !errors.Is(err, eserr.ErrInvalid) && !errors.Is(err, eserr.ErrForbidden) {
+		return err
+	}
+	if c.Schema == nil && errors.Is(err, eserr.ErrInvalid) {
+		err = fmt.Errorf("%w; give the target a Schema (--schema) that its server takes", err)
+	}
+	tx := c.session.Store().Begin()
+	c.state.Delete(tx)
+	return errors.Join(err, tx.Commit(ctx))
 }
 
 // targetDefinition takes from the source each part that the schema lacks.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 
+	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/value/digest"
 	"github.com/esthread/esthread/source"
 )
@@ -62,14 +63,17 @@ func (s *Store) CopyIndex(ctx context.Context, index string) (*Cell[CopyIndex], 
 	return loadCell[CopyIndex](ctx, s, keysCopyIndex+keyPart(index))
 }
 
-// QueuedItems returns one entry for each id, which exists if the item waits for a look: because the
-// feed named it, or because it could not be given a document.
-func (s *Store) QueuedItems(ctx context.Context, ids []string) ([]*Cell[string], error) {
-	keys := make([]string, len(ids))
-	for i, id := range ids {
-		keys[i] = s.prefix + keysItem + keyPart(id)
+// Queue has tx note that items wait for a look: because the feed named them, or because they could not be
+// given a document.
+func (s *Store) Queue(ctx context.Context, tx *Tx, ids []string) error {
+	ids = lists.SortedDistinct(ids)
+	cells, err := loadCells[string](ctx, s, lists.Map(ids, func(id string) string {
+		return s.prefix + keysItem + keyPart(id)
+	}))
+	for i, cell := range cells {
+		cell.Set(tx, ids[i])
 	}
-	return loadCells[string](ctx, s, keys)
+	return err
 }
 
 // ScanQueuedItems returns a page of the ids that wait for a look.

@@ -23,6 +23,8 @@ type CopyState struct {
 type Swap struct {
 	Alias string `json:"alias"`
 	From  string `json:"from"`
+	// Token is the alias without which the server refuses the swap.
+	Token string `json:"token,omitzero"`
 	// WasBlocked says that the block is not the copy's to lift.
 	WasBlocked bool `json:"wasBlocked,omitzero"`
 	Done       bool `json:"done,omitzero"`

@@ -14,6 +14,8 @@ type Lineage struct {
 	Generations []Generation `json:"generations,omitzero"`
 	// Last is the highest number that a rebuild has given out.
 	Last int `json:"last,omitzero"`
+	// Rollback is the generation that an unfinished rollback is for, so that its rerun goes no further back.
+	Rollback string `json:"rollback,omitzero"`
 	// Former lists the indices that are no longer kept, until their records have been removed.
 	Former []string `json:"former,omitzero"`
 }

@@ -156,6 +156,9 @@ type Row struct {
 // Exists reports whether the ledger has the record.
 func (r *Row) Exists() bool { return r.raw != nil }
 
+// Order sorts the records of any index as a scan does.
+func (r *Row) Order() string { return r.name[strings.IndexByte(r.name, '/'):] }
+
 // Holds reports whether the ledger has exactly this record.
 func (r *Row) Holds(record Record) bool {
 	return r.Exists() && bytes.Equal(r.raw, encodeRecord(record))

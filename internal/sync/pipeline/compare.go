@@ -13,8 +13,8 @@ import (
 	"github.com/esthread/esthread/verify"
 )
 
-// compareIndices takes the scans' word for documents that are the same, and looks at the others.
-func compareIndices(ctx context.Context, p *part) error {
+// compareSorted takes the scans' word for documents that are the same, and looks at the others.
+func compareSorted(ctx context.Context, p *part) error {
 	s := p.s
 	if s.Request.Limited() {
 		return each(ctx, p, discover.Given(s, p.cursor), func(ids []string) error {
@@ -22,7 +22,11 @@ func compareIndices(ctx context.Context, p *part) error {
 		})
 	}
 	batch := 0
-	for pairs, err := range lists.Chunks(discover.Pairs(ctx, s), func() int { return s.Config.BatchSize }) {
+	all := discover.Pairs(ctx, s, func(items int) {
+		s.Sheet.Update(func(r *report.Result) { r.Listed += int64(items) })
+		_ = p.advance(ctx, plan.Cursor{}, true) // With no cursor to keep, it cannot fail.
+	})
+	for pairs, err := range lists.Chunks(all, func() int { return s.Config.BatchSize }) {
 		if err != nil {
 			return err
 		}
@@ -63,7 +67,7 @@ func comparePairs(ctx context.Context, s *step.Step, pairs []discover.Pair) erro
 	}
 	candidates := reconcile.Candidates(rows)
 	for i, pair := range pairs {
-		candidates[i].Sighted = pair.Sighted
+		candidates[i].Sighted, candidates[i].Claim.ItemID = pair.Sighted, pair.ItemID
 	}
 	return settleAll(ctx, s, candidates)
 }

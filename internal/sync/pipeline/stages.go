@@ -23,7 +23,7 @@ var stages = map[plan.Stage]func(context.Context, *part) error{
 	plan.SweepLedger: sweepLedger,
 	plan.GivenItems:  givenItems,
 
-	plan.CompareIndices: compareIndices,
+	plan.CompareSorted: compareSorted,
 
 	plan.CollectDocuments: collectDocuments,
 	plan.CollectItems:     collectItems,

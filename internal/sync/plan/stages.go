@@ -42,8 +42,8 @@ const (
 // Fresh takes the items that a follower's feed has just named. It is a run of its own.
 const Fresh Stage = "fresh changes"
 
-// CompareIndices is all of a verify whose sides are both indices.
-const CompareIndices Stage = "indices"
+// CompareSorted is all of a verify whose sides should have the very same bytes: a diff's, or a rebuild's.
+const CompareSorted Stage = "both sides"
 
 // Deletes come last, when the mass-delete guard knows their number.
 const (
@@ -70,8 +70,8 @@ func (p *Plan) Stages() []Stage {
 	switch {
 	case p.Request.Operation == Reset:
 		return []Stage{ResetControlled, ResetKnown}
-	case p.Copy && p.Request.Operation == Verify:
-		return []Stage{CompareIndices}
+	case p.Request.Operation == Verify && (p.Copy || p.Request.Only != ""):
+		return []Stage{CompareSorted}
 	case p.Copy && p.Delta:
 		records = []Stage{CollectDocuments, CollectDeletes, Unsettled}
 	case p.Copy:

@@ -43,20 +43,24 @@ type operation struct {
 	cluster *side.Cluster
 	sheet   *report.Sheet
 	faults  *faults
+	// hasOthers says that a rollback has met a name with more than one generation.
+	hasOthers bool
 }
 
-// each waits for the lease, and works on one name after another.
+// each waits for the lease, and takes all names through one pass after another.
 func each(
-	ctx context.Context, config plan.Config, request Request, work func(*operation, context.Context, string) error,
+	ctx context.Context, config plan.Config, request Request, passes ...func(*operation, context.Context, string) error,
 ) (report.Result, error) {
 	o := &operation{Request: request, faults: newFaults(config.Log)}
 	config.Log = o.faults
 	o.config, o.sheet = config, report.NewSheet(&config, plan.Request{}, report.Result{})
 	err := follow.StandIn(ctx, config, func(ctx context.Context, turn *follow.Turn) error {
 		o.turn, o.cluster = turn, turn.Sides().Cluster
-		for _, name := range request.Names {
-			if err := work(o, ctx, name); err != nil {
-				return err
+		for _, pass := range passes {
+			for _, name := range request.Names {
+				if err := pass(o, ctx, name); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -135,7 +139,7 @@ func (o *operation) build(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func(ctx context.Context, name, next string) error{o.fill, o.verify, o.swap} {
+	for _, step := range []func(ctx context.Context, name, next string) error{o.fill, o.verify, o.mendOthers, o.swap} {
 		if err := step(ctx, name, next); err != nil {
 			return err
 		}
@@ -185,21 +189,19 @@ func (o *operation) withDeclaration(ctx context.Context, name string, among []le
 // nextGeneration carries on with one that has the declaration, or else makes one.
 func (o *operation) nextGeneration(ctx context.Context, survey *generation.Survey) (string, error) {
 	_, newer := survey.Around()
-	unfinished := lists.Keep(newer, func(g ledger.Generation) bool { return g.State == ledger.Building })
-	if o.Force {
-		newer = unfinished
-	}
-	next, err := o.withDeclaration(ctx, survey.Name, newer)
+	reusable := lists.Keep(newer, func(g ledger.Generation) bool { return !o.Force || g.State == ledger.Building })
+	next, err := o.withDeclaration(ctx, survey.Name, reusable)
 	if err == nil && next == "" {
 		next, err = o.make(ctx, survey)
 	}
 	if err != nil {
 		return "", err
 	}
-	if err := o.cluster.Unshare(ctx, survey.Live, next); err != nil {
+	if err := o.cluster.Unshare(ctx, next, survey.Live); err != nil {
 		return "", err
 	}
-	outdated := lists.Keep(unfinished, func(g ledger.Generation) bool { return g.Index != next })
+	// One that was rolled back goes too, or the next rollback would lead to it.
+	outdated := lists.Keep(newer, func(g ledger.Generation) bool { return g.Index != next })
 	if err := o.remove(ctx, survey, outdated); err != nil {
 		return "", err
 	}
@@ -231,7 +233,7 @@ func (o *operation) observer(stage string, before int64) run.Observer {
 			}
 		}
 		counts := o.sheet.Result().Plus(total).Records
-		o.Progress(stage, before+total.Records.Total(), 2*records, counts)
+		o.Progress(stage, before+max(total.Records.Total(), total.Listed), 2*records, counts)
 	}
 }
 

@@ -18,28 +18,42 @@ import (
 
 // Rollback moves each name to the generation before the live one.
 func Rollback(ctx context.Context, config plan.Config, request Request) (report.Result, error) {
-	possible := false
-	result, err := each(ctx, config, request, func(o *operation, ctx context.Context, name string) error {
-		o.turn.Tell(fmt.Sprintf("rolling back %q", name))
-		survey, err := o.survey(ctx, name)
-		if err != nil {
+	return each(ctx, config, request, (*operation).rollBack, (*operation).endRollback)
+}
+
+func (o *operation) rollBack(ctx context.Context, name string) error {
+	o.turn.Tell(fmt.Sprintf("rolling back %q", name))
+	survey, err := o.survey(ctx, name)
+	if err != nil {
+		return err
+	}
+	older, newer := survey.Around()
+	older, newer = lists.Keep(older, isComplete), lists.Keep(newer, isComplete)
+	o.hasOthers = o.hasOthers || len(older)+len(newer) > 0
+	switch {
+	case survey.Rollback == survey.Live:
+	case len(older) > 0:
+		survey.Rollback = older[len(older)-1].Index
+		if err := survey.Save(ctx); err != nil {
 			return err
 		}
-		older, newer := survey.Around()
-		older, newer = lists.Keep(older, isComplete), lists.Keep(newer, isComplete)
-		possible = possible || len(older)+len(newer) > 0
-		switch {
-		case len(older) > 0:
-			return o.swap(ctx, name, older[len(older)-1].Index)
-		case len(newer) > 0:
-			o.sheet.Warn(ctx, "%q already leads to its oldest generation, %q", name, survey.Live)
-		}
-		return survey.Sound()
-	})
-	if err == nil && !possible {
-		err = fmt.Errorf("%w: no earlier generation of %q is kept", eserr.ErrInvalid, request.Names)
+		return o.swap(ctx, name, survey.Rollback)
+	case len(newer) > 0:
+		o.sheet.Warn(ctx, "%q already leads to its oldest generation, %q", name, survey.Live)
 	}
-	return result, err
+	return survey.Sound()
+}
+
+func (o *operation) endRollback(ctx context.Context, name string) error {
+	if !o.hasOthers {
+		return fmt.Errorf("%w: no earlier generation of %q is kept", eserr.ErrInvalid, o.Names)
+	}
+	survey, err := o.survey(ctx, name)
+	if err != nil || survey.Rollback == "" {
+		return err
+	}
+	survey.Rollback = ""
+	return survey.Save(ctx)
 }
 
 func isComplete(g ledger.Generation) bool { return g.State == ledger.Complete }
@@ -50,15 +64,33 @@ func (o *operation) swap(ctx context.Context, name, next string) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(survey.Kept(), func(g ledger.Generation) bool { return g.Index == next }) {
+	at := slices.IndexFunc(survey.Generations, func(g ledger.Generation) bool { return g.Index == next })
+	if at < 0 {
 		return fmt.Errorf("%w: the generation %q was deleted or replaced meanwhile", eserr.ErrIndexChanged, next)
 	}
-	if err := survey.Sound(); err != nil {
+	if err := survey.Sound(); err != nil || survey.Live == next {
 		return err
 	}
+	if survey.Rollback != next {
+		survey.Rollback = ""
+	}
+	// From here on the delete guard covers it.
+	was := survey.Generations[at].State
 	if err := survey.Set(ctx, next, ledger.Complete); err != nil {
 		return err
 	}
+	err = o.moveAliases(ctx, side.Swap{Name: name, From: survey.Live, To: next})
+	if err == nil {
+		return o.catchUp(ctx)
+	}
+	if survey, unknown := o.survey(ctx, name); unknown == nil && was == ledger.Building && survey.Live != next {
+		_ = survey.Set(ctx, next, was) // Only a retire would tell the difference.
+	}
+	return err
+}
+
+func (o *operation) moveAliases(ctx context.Context, swap side.Swap) error {
+	name, next := swap.Name, swap.To
 	if err := o.turn.Advance(ctx, next, o.request()); err != nil {
 		return err
 	}
@@ -73,13 +105,9 @@ func (o *operation) swap(ctx context.Context, name, next string) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(o.cluster.Confirm(ctx, next), o.turn.Store().CheckFence(ctx)); err != nil {
-		return err
-	}
-	if err := o.cluster.Swap(ctx, side.Swap{Name: name, From: survey.Live, To: next}); err != nil {
-		return err
-	}
-	return o.catchUp(ctx)
+	return o.cluster.Swap(ctx, swap, func() error {
+		return cmp.Or(o.cluster.Confirm(ctx, next), o.turn.Store().CheckFence(ctx))
+	})
 }
 
 // requireWhole fails if a generation lacks anything that the thread has, or that the guard has kept in another.
@@ -108,5 +136,9 @@ func (o *operation) requireWhole(ctx context.Context, name, next string) error {
 }
 
 func stopped(name, next, why string, named []string) error {
-	return fmt.Errorf("%w: %s in %q, so %q stays as it is; the first: %s", eserr.ErrPartial, why, next, name, named[0])
+	err := fmt.Errorf("%w: %s in %q, so %q stays as it is", eserr.ErrPartial, why, next, name)
+	if len(named) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; the first: %s", err, named[0])
 }

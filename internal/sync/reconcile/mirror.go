@@ -6,6 +6,7 @@ import (
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/reconcile/decide"
 	"github.com/esthread/esthread/internal/sync/side"
+	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -78,4 +79,15 @@ func (r *Rules) Uncompared(p *Planned) (names []string) {
 		}
 	}
 	return names
+}
+
+// Wanted stands for the document that a mirror would make of an item. For one that can have none, it is like no other.
+func (r *Rules) Wanted(item mapping.Item, shapeName string) side.Glimpse {
+	id, shape := r.config.CopyID(item.ID), r.shapeNamed(shapeName)
+	properties, err := mapping.ParseObject(item.Properties)
+	routing, routingErr := routingText(properties.Get(mapping.RoutingProperty))
+	if err != nil || routingErr != nil || item.Fault != "" {
+		return side.GlimpseOf(id, "", nil)
+	}
+	return side.GlimpseOf(id, routing, shape.DocumentFields(shape.ItemProperties(properties)).JSON())
 }

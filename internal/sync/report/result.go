@@ -99,6 +99,8 @@ type Notes struct {
 	Met map[string]int64
 	// Written counts the writes to the cluster. It may be too low, never too high.
 	Written map[digest.Sum]int64
+	// Listed counts the items that a sorted comparison has read, which it does before it has any outcome.
+	Listed int64 `json:",omitzero"`
 	// FeedCursor is how far the thread's feed was read.
 	FeedCursor string
 	// Misplaced lists the indices in which a pipeline sent a write elsewhere.
@@ -123,6 +125,7 @@ func (r Result) Plus(o Result) Result {
 			Created:      slices.Concat(r.Created, o.Created),
 			Met:          sumByKey(r.Met, o.Met),
 			Written:      sumByKey(r.Written, o.Written),
+			Listed:       r.Listed + o.Listed,
 			FeedCursor:   cmp.Or(o.FeedCursor, r.FeedCursor),
 			Misplaced:    withMessages(r.Misplaced, o.Misplaced...),
 			Unchecked:    sumByKey(r.Unchecked, o.Unchecked),

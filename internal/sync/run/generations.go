@@ -73,6 +73,15 @@ func (p *planner) survey(ctx context.Context, name string) (*generation.Survey, 
 	if err := survey.Sound(); err != nil {
 		return nil, err
 	}
+	for _, kept := range survey.Kept() {
+		// A rebuild was killed as it made the index, and a template has put that behind the alias.
+		if kept.Index != survey.Live && survey.Listed.Covers(kept.Index) && p.Request.Writes() {
+			if err := p.Cluster.Unshare(ctx, kept.Index, survey.Live); err != nil {
+				return nil, err
+			}
+			p.Cluster.Forget()
+		}
+	}
 	for _, warning := range survey.Warnings {
 		p.Sheet.Warn(ctx, "%s", warning)
 	}

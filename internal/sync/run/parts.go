@@ -32,7 +32,7 @@ func Parts(ctx context.Context, r *step.Run, stage plan.Stage, total report.Resu
 
 func indicesOf(p *plan.Plan, stage plan.Stage) []*plan.Index {
 	switch stage {
-	case plan.SweepLedger, plan.SweepIndex, plan.Unsettled, plan.DeleteRecords, plan.ResetKnown, plan.CompareIndices:
+	case plan.SweepLedger, plan.SweepIndex, plan.Unsettled, plan.DeleteRecords, plan.ResetKnown, plan.CompareSorted:
 		return lists.Keep(p.EveryIndex()[:len(p.Indices)], func(index *plan.Index) bool { return p.Sweeps(index.Name) })
 	case plan.ForgetRecords:
 		return lists.Map(p.Former, func(name string) *plan.Index { return &plan.Index{Name: name} })

@@ -147,7 +147,8 @@ func (p *planner) listedIndices(ctx context.Context) (map[string]string, error) 
 		if binding.IsExclusion() {
 			continue
 		}
-		if !binding.IsPattern() {
+		// All that a copy's source stands for has one set of ids, as behind an alias.
+		if !binding.IsPattern() || p.Plan.Copy {
 			listed[binding.Index] = cmp.Or(binding.Shape, binding.Index)
 			continue
 		}

@@ -39,7 +39,7 @@ func (c *Cluster) inPlace(ctx context.Context, s *sending) (bool, error) {
 // fail where both routings lead to one shard.
 func (c *Cluster) vacate(ctx context.Context, moving []*sending) error {
 	deletes := lists.Map(moving, func(s *sending) *sending {
-		return &sending{Write: Write{ID: s.ID, Before: s.Before}, index: s.index}
+		return &sending{Write: Write{ID: s.ID, Before: s.Before, Spare: s.Spare}, index: s.index}
 	})
 	err := c.send(ctx, deletes)
 	for i, s := range moving {

@@ -51,7 +51,7 @@ func (c *Cluster) search(index string, detail Detail, query json.RawMessage) sou
 	return request
 }
 
-// Glimpse stands for a document. Its hash is of the source's bytes, and holds within one process.
+// Glimpse stands for a document.
 type Glimpse struct {
 	ID, Routing string
 	Hash        uint64
@@ -59,15 +59,19 @@ type Glimpse struct {
 
 var glimpseSeed = maphash.MakeSeed()
 
+// GlimpseOf hashes the source's bytes, in a way that holds within one process.
+func GlimpseOf(id, routing string, source json.RawMessage) Glimpse {
+	return Glimpse{ID: id, Routing: routing, Hash: maphash.Bytes(glimpseSeed, source)}
+}
+
 // Glimpses reads all of an index's documents in the fastest way, which has no cursor.
-func (c *Cluster) Glimpses(ctx context.Context, index string) (iter.Seq2[Glimpse, error], error) {
+func (c *Cluster) Glimpses(ctx context.Context, index string) iter.Seq2[Glimpse, error] {
 	documents, err := c.whole().EnableSlicing().
 		SearchRequestFn(func() source.Request { return c.Scan(index, WithSource) }).
-		MapToItemFn(func(hit source.Hit) (Glimpse, error) {
-			return Glimpse{ID: hit.ID, Routing: hit.Routing, Hash: maphash.Bytes(glimpseSeed, hit.Source)}, nil
-		}).Build()
+		MapToItemFn(func(hit source.Hit) (Glimpse, error) { return GlimpseOf(hit.ID, hit.Routing, hit.Source), nil }).
+		Build()
 	if err != nil {
-		return nil, err
+		return func(yield func(Glimpse, error) bool) { yield(Glimpse{}, err) }
 	}
-	return documents.All(ctx), nil
+	return documents.All(ctx)
 }

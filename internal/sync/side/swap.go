@@ -3,6 +3,7 @@ package side
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -17,6 +18,9 @@ import (
 type Swap struct {
 	// Name is the alias that shows whether it has happened. If it is From itself, that index is deleted.
 	Name, From, To string
+	// Token, unless empty, is an alias of To that the swap uses up. Without it the server refuses the request,
+	// however late that arrives.
+	Token string
 }
 
 // aliasAction is an element of the request that changes aliases.
@@ -54,13 +58,17 @@ func (c *Cluster) Swapped(ctx context.Context, s Swap) (bool, error) {
 	return swapped, nil
 }
 
-// Swap looks before each try, since one whose reply was lost may have been carried out.
-func (c *Cluster) Swap(ctx context.Context, s Swap) error {
+// Swap looks before each try, since one whose reply was lost may have been carried out. Then it asks whether it
+// still may.
+func (c *Cluster) Swap(ctx context.Context, s Swap, still func() error) error {
 	return c.client.Retry.Do(ctx, wire.Transient, func() error {
 		if swapped, err := c.Swapped(ctx, s); swapped || err != nil {
 			return err
 		}
 		described, err := c.Describe(ctx, s.From)
+		if err == nil {
+			err = still()
+		}
 		if err != nil {
 			return err
 		}
@@ -70,6 +78,9 @@ func (c *Cluster) Swap(ctx context.Context, s Swap) error {
 }
 
 func (s Swap) actions(aliases map[string]json.RawMessage) (actions []json.RawMessage) {
+	if s.Token != "" {
+		actions = append(actions, aliasAction("remove", s.To, s.Token, json.RawMessage(`{"must_exist":true}`)))
+	}
 	takesOver := s.Name == s.From
 	if takesOver {
 		actions = append(actions, aliasAction("remove_index", s.From, "", nil), aliasAction("add", s.To, s.Name, nil))
@@ -83,22 +94,42 @@ func (s Swap) actions(aliases map[string]json.RawMessage) (actions []json.RawMes
 	return actions
 }
 
-// Unshare takes from a new index the aliases that a template has given it and that an old one has too.
-// Searches through them would find each document twice.
-func (c *Cluster) Unshare(ctx context.Context, old, made string) error {
+// Unshare takes from a new index the aliases that a template has given it and that an index
+// behind the old name has too. Searches through them would find each document twice.
+func (c *Cluster) Unshare(ctx context.Context, made, old string) error {
 	described, err := c.Describe(ctx, made)
 	if err != nil || len(described[made].Aliases) == 0 {
 		return err
 	}
-	taken, err := c.Describe(ctx, old)
+	others, err := c.Describe(ctx, old)
+	delete(others, made)
 	var actions []json.RawMessage
 	for _, alias := range lists.SortedKeys(described[made].Aliases) {
-		if taken[old].Aliases[alias] != nil {
-			actions = append(actions, aliasAction("remove", made, alias, nil))
+		for _, other := range others {
+			if other.Aliases[alias] != nil {
+				actions = append(actions, aliasAction("remove", made, alias, nil))
+				break
+			}
 		}
 	}
 	if err != nil || len(actions) == 0 {
 		return err
 	}
 	return c.change(ctx, fmt.Sprintf("remove the aliases of %q", made), aliasRequest(actions))
+}
+
+// Arm gives the new index the swap's token.
+func (c *Cluster) Arm(ctx context.Context, s Swap) error {
+	request := aliasRequest([]json.RawMessage{aliasAction("add", s.To, s.Token, nil)})
+	return c.change(ctx, fmt.Sprintf("add the alias %q", s.Token), request)
+}
+
+// Disarm takes the token away. The swap has then either happened, or never will.
+func (c *Cluster) Disarm(ctx context.Context, s Swap) error {
+	request := aliasRequest([]json.RawMessage{aliasAction("remove", s.To, s.Token, nil)})
+	err := c.change(ctx, fmt.Sprintf("remove the alias %q", s.Token), request)
+	if refusal, refused := errors.AsType[*eserr.ServerError](err); refused && refusal.Status == http.StatusNotFound {
+		return nil
+	}
+	return err
 }

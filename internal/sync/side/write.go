@@ -26,6 +26,8 @@ type Write struct {
 	Routing string
 	// Moves says that the document is deleted first, and made again under the routing.
 	Moves bool
+	// Spare says that no search needs the index, so that a block on it fails this write alone.
+	Spare bool
 	// Source is nil to delete.
 	Source json.RawMessage
 }
@@ -173,7 +175,7 @@ func (c *Cluster) readReply(ctx context.Context, s *sending) {
 	default:
 		s.end(Refused, result.Err)
 	}
-	if !result.BadItem {
+	if !result.BadItem && (!s.Spare || !errors.Is(result.Err, eserr.ErrForbidden)) {
 		s.outage = result.Err
 	}
 }

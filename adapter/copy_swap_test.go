@@ -164,6 +164,7 @@ func TestASwapThatArrivesAfterTheBlockWasLiftedMovesNothing(t *testing.T) {
 				}
 			})
 			require.Error(t, w.copy("@a", "@b", adapter.CopyOptions{Swap: alias, TakeOver: true}).Err)
+			require.Len(t, late, 1)
 			w.Put("@name/after", `{}`)
 			assert.Equal(t, http.StatusNotFound, w.statusOf(http.MethodPost, "/_aliases", string(<-late)))
 			assert.Len(t, w.Documents("@name"), 6)

@@ -3,9 +3,14 @@
 package betweentest
 
 import (
+	"archive/zip"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -70,7 +75,7 @@ const (
 
 // carries copies a full index, and then its changes.
 func carries(t *testing.T, from, to *estest.Server, definition string) {
-	index := from.IndexName(t)
+	index := strings.ToLower(strings.ReplaceAll(path.Base(t.Name()), ".", ""))
 	from.Do(t, http.MethodPut, index, definition)
 	bulk := index + "/_bulk"
 	if strings.Contains(definition, "_doc") {
@@ -119,17 +124,12 @@ func TestBetweenClusters(t *testing.T) {
 }
 
 func listsAndChoosesTypes(t *testing.T, six, eight *estest.Server) {
-	// Only an index of version 5 can have several types. The server takes that version from the request.
-	six.Do(t, http.MethodPut, "fleet", `{"settings":{"index.version.created":"5061699"},"aliases":{"all":{}},"mappings":{
-		"_default_":{"properties":{"name":{"type":"keyword"}}},
-		"ship":{"properties":{"crew":{"type":"short"}}},"port":{"properties":{"depth":{"type":"float"}}}}}`)
-	for path, source := range map[string]string{"ship/1": `{"crew":1}`, "ship/2": `{"crew":2}`, "port/1": `{"depth":9}`} {
-		six.Do(t, http.MethodPut, "fleet/"+path+"?refresh", source)
-	}
+	restoreFleet(t, six)
 	reader, err := source.NewReader(source.Config{Transport: six})
 	require.NoError(t, err)
 	listed, err := reader.Indices(t.Context(), "")
 	require.NoError(t, err)
+	listed = slices.DeleteFunc(listed, func(index source.IndexInfo) bool { return strings.HasPrefix(index.Name, "68") })
 	assert.Equal(t, []source.IndexInfo{
 		{Name: "all", Kind: source.KindAlias, Indices: []string{"fleet"}}, {Name: "fleet", Kind: source.KindIndex, Types: []string{"port", "ship"}},
 	}, listed)
@@ -168,4 +168,23 @@ func listsAndChoosesTypes(t *testing.T, six, eight *estest.Server) {
 	p.copies(adapter.Counts{Updated: 1, Deleted: 1})
 	assert.False(t, p.diff().HasDifferences())
 	assert.JSONEq(t, `{"ships":{"mappings":{"properties":{"crew":{"type":"short"},"name":{"type":"keyword"}}}}}`, string(eight.Do(t, http.MethodGet, "ships/_mapping", "")))
+}
+
+// restoreFleet gives a server an index with several types, which only version 5 could make. The snapshot is from
+// 5.6.16: "fleet" has the alias "all", two documents of the type "ship", and one of "port" with a ship's id.
+func restoreFleet(t *testing.T, six *estest.Server) {
+	var nodes struct {
+		Nodes map[string]struct {
+			Settings struct{ Path struct{ Repo []string } }
+		}
+	}
+	require.NoError(t, json.Unmarshal(six.Do(t, http.MethodGet, "_nodes/settings", ""), &nodes))
+	snapshot, err := zip.OpenReader("testdata/version5.zip")
+	require.NoError(t, err)
+	defer snapshot.Close()
+	for _, node := range nodes.Nodes {
+		require.NoError(t, os.CopyFS(filepath.Join(node.Settings.Path.Repo[0], "old"), snapshot))
+	}
+	six.Do(t, http.MethodPut, "_snapshot/old", `{"type":"fs","settings":{"location":"old","readonly":true}}`)
+	six.Do(t, http.MethodPost, "_snapshot/old/fleet/_restore?wait_for_completion=true", "")
 }

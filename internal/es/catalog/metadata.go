@@ -89,6 +89,7 @@ func describesAnIndex(name string) func(map[string]metadata) error {
 
 type settings struct {
 	UUID            string `json:"index.uuid"`
+	MadeBy          string `json:"index.version.created"`
 	HistoryUUID     string `json:"index.history.uuid"`
 	Shards          string `json:"index.number_of_shards"`
 	Closed          string `json:"index.verified_before_close"`

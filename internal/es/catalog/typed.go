@@ -31,6 +31,9 @@ func describeTyped(ctx context.Context, client *wire.Client, name string) (map[s
 		if len(index.types) > 0 {
 			index.metadata.Mappings = index.Mappings[index.types[0]]
 		}
+		if strings.HasPrefix(index.Settings.MadeBy, "5") {
+			index.Settings.NoSeqNo = "true" // What version 5 wrote has none, and its shards look unwritten.
+		}
 		all[indexName] = index.metadata
 	}
 	return all, err

@@ -71,7 +71,15 @@ func (c *copier) findClusters(ctx context.Context) error {
 	if to.Typed {
 		return invalid("the target is on Elasticsearch 6, which can only be read")
 	}
-	return nil
+	if c.OneCluster || from.Cluster != "" && to.Cluster != "" {
+		return nil
+	}
+	// A user may not be told the cluster's uuid, but an index's shows as much.
+	source, err := c.from.Resolve(ctx, c.config.Copy.Source)
+	if namesake, unknown := c.to.Resolve(ctx, c.config.Copy.Source); err == nil && unknown == nil {
+		c.OneCluster = !source.Missing() && !source.Has(0) && slices.Equal(generationsOf(source), generationsOf(namesake))
+	}
+	return err
 }
 
 // unshare is for a target that has just been made, to which a template may have given the source's aliases.

@@ -125,7 +125,9 @@ func (b *bench) swapUnderWrites(ctx context.Context, c *corpus) error {
 		writing, stop := context.WithCancel(ctx)
 		defer stop()
 		var group errgroup.Group
-		group.Go(func() error { return w.run(ctx, writing.Done(), slices.Collect(c.percent(25))) })
+		group.Go(func() error {
+			return w.run(ctx, writing.Done(), slices.Collect(c.percent(25)), slices.Collect(c.percent(75)))
+		})
 		t.Name = "swap"
 		usage, _, err := perform[adapter.Report](ctx, b, "operate", t)
 		err = errors.Join(err, pause(ctx, 200*time.Millisecond))
@@ -150,7 +152,7 @@ type aliasWriter struct {
 	longestGap time.Duration
 }
 
-func (w *aliasWriter) run(ctx context.Context, stop <-chan struct{}, documents []document) error {
+func (w *aliasWriter) run(ctx context.Context, stop <-chan struct{}, updated, deleted []document) error {
 	const batch = 10
 	w.acknowledged = map[string]int{}
 	ticker, last := time.NewTicker(50*time.Millisecond), time.Now()
@@ -161,9 +163,11 @@ func (w *aliasWriter) run(ctx context.Context, stop <-chan struct{}, documents [
 			return nil
 		case <-ticker.C:
 		}
-		body := fmt.Sprintf(`{"delete":{"_id":%q}}`+"\n", documents[n%len(documents)].id)
-		for i := n + 1; i < n+batch; i++ {
-			body += fmt.Sprintf(`{"index":{"_id":%q}}`+"\n"+`{"written":%d}`+"\n", documents[i%len(documents)].id, i)
+		ids := []string{deleted[n/batch%len(deleted)].id}
+		body := fmt.Sprintf(`{"delete":{"_id":%q}}`+"\n", ids[0])
+		for i := 1; i < batch; i++ {
+			ids = append(ids, updated[(n+i)%len(updated)].id)
+			body += fmt.Sprintf(`{"index":{"_id":%q}}`+"\n"+`{"written":%d}`+"\n", ids[i], n+i)
 		}
 		reply, err := call[struct {
 			Items []map[string]struct{ Error json.RawMessage }
@@ -175,9 +179,8 @@ func (w *aliasWriter) run(ctx context.Context, stop <-chan struct{}, documents [
 			if item["index"].Error != nil || item["delete"].Error != nil {
 				continue
 			}
-			id := documents[(n+i)%len(documents)].id
-			if w.acknowledged[id] = n + i; i == 0 {
-				w.acknowledged[id] = -1
+			if w.acknowledged[ids[i]] = n + i; i == 0 {
+				w.acknowledged[ids[i]] = -1
 			}
 			w.longestGap, last = max(w.longestGap, time.Since(last)), time.Now()
 		}

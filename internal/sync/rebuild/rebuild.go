@@ -135,7 +135,11 @@ func (o *operation) build(ctx context.Context, name string) error {
 	if needless, err := o.needless(ctx, survey); needless || err != nil {
 		return err
 	}
-	next, err := o.nextGeneration(ctx, survey)
+	// This comes first, so that the filling finds a new generation unwritten, and need not look for any document.
+	if err := o.catchUp(ctx); err != nil {
+		return err
+	}
+	next, err := o.nextGeneration(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -187,7 +191,11 @@ func (o *operation) withDeclaration(ctx context.Context, name string, among []le
 }
 
 // nextGeneration carries on with one that has the declaration, or else makes one.
-func (o *operation) nextGeneration(ctx context.Context, survey *generation.Survey) (string, error) {
+func (o *operation) nextGeneration(ctx context.Context, name string) (string, error) {
+	survey, err := o.survey(ctx, name)
+	if err != nil {
+		return "", err
+	}
 	_, newer := survey.Around()
 	reusable := lists.Keep(newer, func(g ledger.Generation) bool { return !o.Force || g.State == ledger.Building })
 	next, err := o.withDeclaration(ctx, survey.Name, reusable)
@@ -202,10 +210,7 @@ func (o *operation) nextGeneration(ctx context.Context, survey *generation.Surve
 	}
 	// One that was rolled back goes too, or the next rollback would lead to it.
 	outdated := lists.Keep(newer, func(g ledger.Generation) bool { return g.Index != next })
-	if err := o.remove(ctx, survey, outdated); err != nil {
-		return "", err
-	}
-	return next, o.catchUp(ctx)
+	return next, o.remove(ctx, survey, outdated)
 }
 
 func (o *operation) make(ctx context.Context, survey *generation.Survey) (string, error) {

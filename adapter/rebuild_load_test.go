@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/sqlview"
+	"github.com/esthread/esthread/internal/sync/ledger"
 )
 
 // traffic writes to a site and searches it without pause. Each n only grows, and no id is used twice.
@@ -170,4 +172,31 @@ func TestSearchesNeverGoBackWhenARebuildRollbackOrRetireIsKilledAtAnyStep(t *tes
 	assert.Greater(t, steps, 8)
 	tr.endsExact(follower)
 	assert.Equal(t, 60, s.ledgerKeys("/r/@things"))
+}
+
+// trimWatch fails a trim past the cursor from which the next holder of the lease reads on.
+type trimWatch struct {
+	*sqlview.View
+	s     *site
+	trims *atomic.Int32
+}
+
+func (w trimWatch) Trim(ctx context.Context, channel, cursor string) error {
+	told, err := ledger.New(w.s.Ledger, channel).Follower(ctx)
+	assert.NoError(w.s, err)
+	assert.Equal(w.s, told.Value.Cursor, cursor)
+	w.trims.Add(1)
+	return w.View.Trim(ctx, channel, cursor)
+}
+
+func TestARunInAFollowersPlaceTrimsOnlyWhatThatHasHad(t *testing.T) {
+	s := newSite(t, 20)
+	s.followed()
+	s.startTraffic(20)
+	var trims atomic.Int32
+	other := s.replica(func(config *adapter.Config) { config.Mirror = trimWatch{s.open(s.view), s, &trims} })
+	for range 3 {
+		require.NoError(t, other.Refresh(adapter.RefreshOptions{Options: adapter.Options{Wait: true}}).Err)
+	}
+	assert.Positive(t, trims.Load())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/pipeline"
 	"github.com/esthread/esthread/internal/sync/plan"
 )
 
@@ -137,17 +138,21 @@ func (s *shift) readFeed(ctx context.Context) (ids []string, cursor string, _ er
 }
 
 // serve is one round: the fresh changes, the failed items that are due, and the answer to those who asked before.
-func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land func() error) error {
+func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land pipeline.Land) error {
 	ids, cursor, err := s.readFeed(ctx)
 	if err != nil {
 		return err
 	}
 	due := s.failures.due()
 	ids = lists.SortedDistinct(append(ids, due[:min(len(due), s.config.BatchSize)]...))
-	if len(ids) > 0 || len(asks) > 0 && s.feed.caughtUp() {
-		if err := land(); err != nil {
-			return err
-		}
+	switch {
+	case len(asks) > 0 && s.feed.caughtUp():
+		err = land()
+	case len(ids) > 0:
+		err = land(lists.Map(ids, s.config.CopyID)...)
+	}
+	if err != nil {
+		return err
 	}
 	if len(ids) > 0 {
 		planned := *s.plan
@@ -172,7 +177,7 @@ func (s *shift) serve(ctx context.Context, asks []*ledger.Cell[ledger.Ask], land
 	return s.answer(ctx, asks)
 }
 
-func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land func() error) error {
+func (s *shift) interlude(ctx context.Context, planned *plan.Plan, land pipeline.Land) error {
 	first := s.plan != planned
 	if first {
 		s.plan, s.feed.surveyed = planned, planned.Delta

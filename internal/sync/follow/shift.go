@@ -11,6 +11,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/internal/sync/pipeline"
 	"github.com/esthread/esthread/internal/sync/plan"
 	"github.com/esthread/esthread/internal/sync/report"
 	"github.com/esthread/esthread/internal/sync/run"
@@ -136,7 +137,7 @@ func (s *shift) next(ctx context.Context, asks []*ledger.Cell[ledger.Ask]) (paus
 	case !s.feed.live():
 		return min(askPoll, time.Until(s.nextRun)), nil
 	}
-	if err := s.serve(ctx, asks, func() error { return nil }); err != nil {
+	if err := s.serve(ctx, asks, pipeline.NothingUnderWay); err != nil {
 		return 0, err
 	}
 	return s.feed.pause(), s.glance(ctx)
@@ -213,7 +214,7 @@ func (s *shift) run(ctx context.Context, request plan.Request, observer run.Obse
 	hooks := run.Hooks{Observer: observer}
 	if s.feed.live() {
 		s.feed.beginRun()
-		hooks.Interlude = s.interlude
+		request.BesideFresh, hooks.Interlude = true, s.interlude
 	} else if observer == nil {
 		hooks.Observer = s.tellIfLong(ctx)
 	}

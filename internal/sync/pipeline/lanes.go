@@ -67,7 +67,7 @@ func eachInLanes[T any](
 			err = l.runAlone(ctx, next, page.Next, page.Final)
 		}
 		if err == nil {
-			err = p.pause(ctx, func() error { return l.landAll(ctx) })
+			err = p.pause(ctx, func(ids ...string) error { return l.landWith(ctx, lists.Set(ids)) })
 		}
 		if err != nil {
 			return err
@@ -146,6 +146,26 @@ func (l *lanes) await() error {
 
 func (l *lanes) landAll(ctx context.Context) error {
 	for len(l.flying) > 0 {
+		if err := l.landOne(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// landWith is a [Land]. It hears of the jobs that have ended first, so that nothing goes on after one has failed.
+func (l *lanes) landWith(ctx context.Context, ids map[string]bool) error {
+	inTheWay := func() bool {
+		for _, documents := range l.flying {
+			for document := range documents {
+				if len(ids) == 0 || ids[document.ID] {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	for len(l.landings) > 0 || inTheWay() {
 		if err := l.landOne(ctx); err != nil {
 			return err
 		}

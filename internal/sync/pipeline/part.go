@@ -37,9 +37,11 @@ type Options struct {
 	Interlude Interlude
 }
 
-// Interlude does other work amid a part. Before it touches any record it calls land, which waits for the
-// batches that are under way.
-type Interlude func(ctx context.Context, land func() error) error
+// Interlude does other work amid a part. Before it touches any record it calls land.
+type Interlude func(ctx context.Context, land Land) error
+
+// Land waits for the batches that are under way with one of these document ids or, given none, for all.
+type Land func(ids ...string) error
 
 // part is a share of a stage, under way.
 type part struct {
@@ -88,9 +90,10 @@ func (p *part) advance(ctx context.Context, cursor plan.Cursor, final bool) erro
 	return cmp.Or(p.options.Journal.Advance(ctx, Progress{Result: result, Cursor: cursor}), ctx.Err())
 }
 
-func nothingUnderWay() error { return nil }
+// NothingUnderWay is the [Land] where there are no lanes.
+func NothingUnderWay(...string) error { return nil }
 
-func (p *part) pause(ctx context.Context, land func() error) error {
+func (p *part) pause(ctx context.Context, land Land) error {
 	began := time.Now()
 	if p.options.Interlude == nil || began.Before(p.undisturbed) {
 		return nil
@@ -113,7 +116,7 @@ func each[T any](ctx context.Context, p *part, pages discover.Stream[T], visit f
 			err = p.advance(ctx, page.Next, page.Final)
 		}
 		if err == nil {
-			err = p.pause(ctx, nothingUnderWay)
+			err = p.pause(ctx, NothingUnderWay)
 		}
 		if err != nil {
 			return err

@@ -143,7 +143,7 @@ func collectItems(ctx context.Context, p *part) error {
 
 func collectDeletes(ctx context.Context, p *part) error {
 	return discover.NoteDeletes(ctx, p.s, func() error {
-		return cmp.Or(p.advance(ctx, plan.Cursor{}, false), p.pause(ctx, nothingUnderWay))
+		return cmp.Or(p.advance(ctx, plan.Cursor{}, false), p.pause(ctx, NothingUnderWay))
 	})
 }
 

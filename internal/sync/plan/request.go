@@ -30,6 +30,8 @@ type Request struct {
 	Only string `json:",omitzero"`
 	// EmptyTarget says that a copy's target has never had a write.
 	EmptyTarget bool `json:"-"`
+	// BesideFresh says that a follower takes fresh changes amid the run, from a cursor of its own.
+	BesideFresh bool `json:"-"`
 	// Following is set in a follower's runs.
 	Following *Following `json:"-"`
 }

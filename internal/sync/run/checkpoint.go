@@ -33,8 +33,8 @@ func saveCheckpoint(ctx context.Context, s *step.Step) error {
 	for _, witness := range last.Witnesses {
 		witness.Delete(tx)
 	}
-	if err := tx.Commit(ctx); err != nil || s.Request.Following != nil && s.Config.Mirror() {
-		return err // Such a follower may be at an earlier cursor, and trims by itself.
+	if err := tx.Commit(ctx); err != nil || s.Request.BesideFresh {
+		return err // The follower may be at an earlier cursor, and trims by itself.
 	}
 	return s.Thread.Trim(ctx, checkpoint.Feed)
 }

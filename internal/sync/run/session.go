@@ -46,7 +46,7 @@ type Observer func(p *plan.Plan, stage plan.Stage, total report.Result)
 type Hooks struct {
 	Observer Observer
 	// Interlude is called once the run is planned, and then as a [pipeline.Interlude].
-	Interlude func(ctx context.Context, p *plan.Plan, land func() error) error
+	Interlude func(ctx context.Context, p *plan.Plan, land pipeline.Land) error
 }
 
 func (h Hooks) tell(p *plan.Plan, stage plan.Stage, total report.Result) {
@@ -88,7 +88,7 @@ func (s *Session) carryOut(ctx context.Context, request plan.Request, hooks Hook
 	}
 	total, err := Plan(ctx, r)
 	if err == nil && hooks.Interlude != nil {
-		err = hooks.Interlude(ctx, r.Plan, func() error { return nil })
+		err = hooks.Interlude(ctx, r.Plan, pipeline.NothingUnderWay)
 	}
 	if err != nil {
 		return total, err
@@ -123,7 +123,9 @@ func carryOutParts(
 ) (report.Result, error) {
 	var options pipeline.Options
 	if hooks.Interlude != nil {
-		options.Interlude = func(ctx context.Context, land func() error) error { return hooks.Interlude(ctx, r.Plan, land) }
+		options.Interlude = func(ctx context.Context, land pipeline.Land) error {
+			return hooks.Interlude(ctx, r.Plan, land)
+		}
 	}
 	for _, part := range parts {
 		options.Report = func(result report.Result) { hooks.tell(r.Plan, part.Stage, total.Plus(result)) }

@@ -28,7 +28,7 @@ func TestADeployCanAlwaysRunRebuild(t *testing.T) {
 		r.gives(exitOK, adapter.Counts{InSync: 3}, "verify")
 
 		assert.Equal(t, exitUsage, r.run(t, "rebuild", "--rollback", "--retire").status)
-		assert.Contains(t, r.run(t, "rebuild", "prodcuts").stderr, "is not among the declared indices")
+		assert.Contains(t, r.run(t, "rebuild", "produce").stderr, "is not among the declared indices")
 	})
 }
 

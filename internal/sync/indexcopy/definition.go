@@ -18,7 +18,9 @@ import (
 type definition struct{ settings, mappings mapping.Object }
 
 func (d definition) body() json.RawMessage {
-	return mapping.Object{{Name: "settings", Value: d.settings.JSON()}, {Name: "mappings", Value: d.mappings.JSON()}}.JSON()
+	return mapping.Object{
+		{Name: "settings", Value: d.settings.JSON()}, {Name: "mappings", Value: d.mappings.JSON()},
+	}.JSON()
 }
 
 // leaveOut removes the settings of some groups, and names them.
@@ -35,7 +37,9 @@ func (d *definition) leaveOut(groups ...string) (names []string) {
 
 // define reads the definition behind a name. Of several indices, the last by name has its way, and the
 // others add the fields that it lacks. The notes say what is lost.
-func define(ctx context.Context, cluster *side.Cluster, name, mappingType string) (d definition, notes []string, _ error) {
+func define(
+	ctx context.Context, cluster *side.Cluster, name, mappingType string,
+) (d definition, notes []string, _ error) {
 	described, err := cluster.Describe(ctx, name)
 	if err != nil {
 		return d, nil, err

@@ -83,8 +83,6 @@ func TestKeysAndValues(t *testing.T) {
 	require.NoError(t, err)
 	links, err := store.LinkRows(ctx, []mapping.Link{link})
 	require.NoError(t, err)
-	queued, err := store.QueuedItems(ctx, []string{"~x"})
-	require.NoError(t, err)
 	copies, err := store.CopyIndex(ctx, "ships")
 	require.NoError(t, err)
 	channel, err := store.Channel(ctx)
@@ -94,7 +92,7 @@ func TestKeysAndValues(t *testing.T) {
 	record.Standing = Unsettled
 	rows[0].Set(tx, record)
 	links[0].Set(tx, LinkRecord{Link: link, Entries: []string{"e"}, HasBase: true, Marked: true, Doomed: true, Run: "run"})
-	queued[0].Set(tx, "~x")
+	require.NoError(t, store.Queue(ctx, tx, []string{"~x"}))
 	copies.Set(tx, CopyIndex{Index: "ships", Shape: "ship"})
 	channel.Set(tx, Channel{ControlIndex: "c", RelationsIndex: "r"})
 	writer.Mark.Set(tx, Mark{Documents: []mapping.Locator{document}, Links: []mapping.Link{link}})

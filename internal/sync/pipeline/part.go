@@ -68,10 +68,30 @@ func Run(ctx context.Context, r *step.Run, planned plan.Part, options Options) (
 	p := &part{s: s, options: options, cursor: options.From.Cursor}
 	err = work(ctx, p)
 	if err == nil {
-		err = s.Cluster.RefreshWritten(ctx)
+		err = p.refresh(ctx)
 	}
 	s.Sheet.Add(report.Result{Notes: report.Notes{Written: s.Cluster.TakeWrites()}})
 	return Progress{Result: s.Sheet.Result(), Cursor: p.cursor}, err
+}
+
+// refresh makes the part's writes searchable. After a large load that takes seconds, and interludes go on meanwhile.
+func (p *part) refresh(ctx context.Context) (err error) {
+	const between = 50 * time.Millisecond
+	if p.options.Interlude == nil {
+		return p.s.Cluster.RefreshWritten(ctx)
+	}
+	refreshed := make(chan error, 1)
+	go func() { refreshed <- p.s.Cluster.RefreshWritten(ctx) }()
+	for err == nil {
+		select {
+		case err := <-refreshed:
+			return cmp.Or(err, p.s.Cluster.RefreshWritten(ctx)) // For what the interludes have written.
+		case <-time.After(between):
+			err = p.pause(ctx, NothingUnderWay)
+		}
+	}
+	<-refreshed
+	return err
 }
 
 // advance notes that everything up to a cursor is done. After a final page there is none to resume from.

@@ -55,5 +55,6 @@ func massDeleteIn(p *plan.Plan, name string, doomed, adopted int64) error {
 		return step.DeletesHeld(index.Called())
 	}
 	return fmt.Errorf("%w: the run would delete %d of the %d known records of %q, so it deletes nothing; "+
-		"if that is intended, set AllowMassDelete (--allow-mass-delete)", eserr.ErrMassDelete, doomed, known, cmp.Or(index.Called(), name))
+		"if that is intended, set AllowMassDelete (--allow-mass-delete)",
+		eserr.ErrMassDelete, doomed, known, cmp.Or(index.Called(), name))
 }

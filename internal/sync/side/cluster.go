@@ -63,7 +63,8 @@ func NewCluster(config *plan.Config, meter *Meter) (*Cluster, error) {
 		c.choice = choice{query: config.Copy.Query, mappingType: config.Copy.Type}
 	}
 	c.whole = func() *source.Builder[Glimpse] {
-		return source.NewBuilder[Glimpse]().ClientFn(func(context.Context) (esapi.Transport, error) { return transport, nil }).
+		return source.NewBuilder[Glimpse]().
+			ClientFn(func(context.Context) (esapi.Transport, error) { return transport, nil }).
 			Retries(config.Retry.Retries).RetryDelay(delay).Logger(config.Logger)
 	}
 	var errs [4]error

@@ -70,8 +70,8 @@ func TestASwapLosesNoAcknowledgedWriteWhereverItIsKilled(t *testing.T) {
 	w.Fill("@v0", 100)
 
 	steps, leftBlocked, refused := 1, 0, 0
-	for more := true; more && !t.Failed(); steps++ {
-		from, to := fmt.Sprint("@v", steps-1), fmt.Sprint("@v", steps)
+	for more := true; more && !t.Failed(); steps += stride() {
+		from, to := "@"+w.behind("@name")[0], fmt.Sprint("@v", steps)
 		f, app := newFuse(w, steps), w.startApplication("@name", 300)
 		options := adapter.CopyOptions{PairOptions: quickPair(), Ledger: f, Swap: w.Expand("@name")}
 		options.BatchSize, options.Retries = 50, -1
@@ -109,6 +109,13 @@ func TestTheRunAfterAKillLiftsTheBlockEvenIfItDoesNotSwap(t *testing.T) {
 		adapter.CopyOptions{PairOptions: quickPair(), Ledger: f, Swap: w.Expand("@name")})
 	require.ErrorContains(t, err, w.Expand(`PUT /@a/_settings {"index.blocks.write":null}`))
 	require.Equal(t, http.StatusForbidden, w.statusOf(http.MethodPut, "/@name/_doc/1", `{}`))
+	names, err := adapter.Channels(t.Context(), w.Ledger)
+	require.NoError(t, err)
+	assert.Contains(t, w.Channel(names[0], "").Status().Problems[0], "may be blocked")
+	own := w.Ledger
+	w.LoseLedger()
+	require.ErrorContains(t, w.copy("@a", "@b", adapter.CopyOptions{Merge: true}).Err, "may be blocked")
+	w.Ledger = own
 	w.copy("@a", "@b").Is(counts{Unchanged: 5})
 	w.Put("@name/1", `{}`)
 }
@@ -139,9 +146,11 @@ func TestASwapThatFailsLiftsItsBlockAndMovesNothing(t *testing.T) {
 					test.fault(w, call)
 				}
 			})
-			failed := w.copy("@a", "@b", adapter.CopyOptions{
-				Swap: "@name", BlockLimit: 10 * time.Second, Schema: json.RawMessage(`{"mappings":` + asNumber + `}`),
-			})
+			options := adapter.CopyOptions{Swap: "@name", Schema: json.RawMessage(`{"mappings":` + asNumber + `}`)}
+			if test.says == "--block-limit" {
+				options.BlockLimit = time.Second
+			}
+			failed := w.copy("@a", "@b", options)
 			require.ErrorContains(t, failed.Err, test.says)
 			assert.Equal(t, []string{"a"}, w.behind("@name"))
 			assert.NotRegexp(t, "succession|-swap-", w.definition("@b"))

@@ -150,6 +150,7 @@ func TestACopyThatCannotWorkIsRefusedBeforeAnythingChanges(t *testing.T) {
 		{"@a", "@b", schema(`{"mapping":{}}`), `only "settings" and "mappings"`},
 		{"@a", "@b", adapter.CopyOptions{Query: json.RawMessage(`{"nonsense":{}}`)}, "nonsense"},
 		{"@a", "@b", adapter.CopyOptions{Swap: "@taken"}, "has to lead to"},
+		{"@a", "@b", adapter.CopyOptions{Swap: "@other"}, "there is no alias"},
 		{"@a", "@b", adapter.CopyOptions{Swap: "@a"}, "--take-over"},
 		{"@part", "@b", adapter.CopyOptions{Swap: "@name"}, "copied whole"},
 		{"@a", "@b", adapter.CopyOptions{Swap: "@name", Query: json.RawMessage(`{"match_all":{}}`)}, "copied whole"},

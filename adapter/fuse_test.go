@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -26,6 +27,15 @@ type fuse struct {
 	last atomic.Value
 	// lease is as the process last wrote it.
 	lease atomic.Pointer[thread.Swap]
+}
+
+var everyStep = flag.Bool("every-step", false, "kill rebuilds and swaps at each of their steps, and not at every third")
+
+func stride() int {
+	if *everyStep {
+		return 1
+	}
+	return 3
 }
 
 var errKilled = errors.New("killed")

@@ -160,7 +160,7 @@ func TestSearchesNeverGoBackWhenARebuildRollbackOrRetireIsKilledAtAnyStep(t *tes
 	rollback := func(c *channel) (adapter.Report, error) { return c.Rollback(ctx, whole) }
 	retire := func(c *channel) (adapter.Report, error) { return c.Retire(ctx, whole) }
 	steps := 1
-	for more := true; more && !t.Failed(); steps++ {
+	for more := true; more && !t.Failed(); steps += stride() {
 		more = killed(steps, asKeyword, rebuild)
 		require.NotEqual(t, []string{"things-gen1"}, s.behind("@things"))
 		require.Len(t, s.behind("@things*"), 2)

@@ -119,6 +119,11 @@ func TestARebuildLeavesAloneWhatHasItsDeclarationOrHasSupersededIt(t *testing.T)
 	report := s.succeeds(next.Rebuild(ctx, adapter.RebuildOptions{Force: true}))
 	assert.Contains(t, report.Warnings[0], "2 earlier generations")
 	assert.Equal(t, []string{"things-gen3"}, s.behind("@things"))
+
+	s.succeeds(next.Retire(ctx, whole))
+	s.LoseLedger()
+	assert.Contains(t, s.succeeds(s.replica().Rebuild(ctx, plainBuild)).Warnings[0], "the ledger did not know")
+	assert.Equal(t, []string{"things-gen4"}, s.behind("@things"))
 }
 
 func TestARebuildStopsAtWhatTheNewGenerationCannotTake(t *testing.T) {
@@ -145,6 +150,7 @@ func TestARebuildStopsAtWhatTheNewGenerationCannotTake(t *testing.T) {
 	live.Settles()
 	assert.Zero(t, live.Status().Failing, "searches lack nothing")
 
+	assert.Contains(t, s.succeeds(live.Rebuild(ctx, plainBuild)).Warnings[0], "--abandon")
 	s.succeeds(live.Retire(ctx, whole))
 	assert.Len(t, s.behind("@things*"), 2)
 	s.succeeds(live.Abandon(ctx, whole))

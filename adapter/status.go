@@ -10,6 +10,7 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/lists"
+	"github.com/esthread/esthread/internal/sync/indexcopy"
 	state "github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/side"
 )
@@ -61,11 +62,16 @@ func (c *Channel) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return status, err
 	}
-	runs, err := state.LastRuns[Report](ctx, state.New(c.config.Ledger, c.config.Channel))
+	store := state.New(c.config.Ledger, c.config.Channel)
+	runs, err := state.LastRuns[Report](ctx, store)
 	for _, last := range runs {
 		status.LastRuns = append(status.LastRuns, last.Value)
 	}
-	lineages, lineagesErr := state.New(c.config.Ledger, c.config.Channel).Lineages(ctx)
+	lineages, lineagesErr := store.Lineages(ctx)
+	copied, copyErr := store.Copy(ctx)
+	if copyErr == nil && copied.Value.Swap != nil && !copied.Value.Swap.Done {
+		status.Problems = append(status.Problems, indexcopy.Unfinished(copied.Value.Swap))
+	}
 	names := lists.SortedKeys(c.config.Declared)
 	for _, lineage := range lineages {
 		if _, listed := c.config.Indices.ShapeOf(lineage.Value.Name); listed && c.config.Transport != nil {
@@ -79,7 +85,7 @@ func (c *Channel) Status(ctx context.Context) (Status, error) {
 			status.Indices = append(status.Indices, index)
 		}
 	}
-	return status, cmp.Or(err, lineagesErr)
+	return status, cmp.Or(err, lineagesErr, copyErr)
 }
 
 // progress is the part of a status that needs no cluster.

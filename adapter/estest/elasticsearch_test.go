@@ -32,10 +32,10 @@ func installingMaven(body string) string {
 
 func TestAVersionOfElasticsearchIsCheckedBeforeAnythingIsInstalled(t *testing.T) {
 	bare, cache := bareMachine(t)
-	for _, version := range []string{"6", "8.19", "latest", "../8.19.21"} {
+	for _, version := range []string{"5", "8.19", "latest", "../8.19.21"} {
 		t.Setenv(elasticsearchVariable, version)
 		_, err := bare.server(t.Context(), true)
-		require.ErrorContains(t, err, "must be 9, 8, 7 or a whole version")
+		require.ErrorContains(t, err, "must be 9, 8, 7, 6 or a whole version")
 	}
 	t.Setenv(elasticsearchVariable, "8")
 	t.Setenv(openSearchVariable, "3.5.0")

@@ -38,6 +38,8 @@ func setupRebuild(flags *pflag.FlagSet) action {
 		switch {
 		case len(chosen) > 1:
 			return usagef("--rollback, --retire and --abandon each stand alone, without --force, --take-over or --schema")
+		case !a.mirror && a.config == "":
+			return usagef("rebuild is for a mirror, and there is no %s here: give --config, or --mirror", defaultSettingsFile)
 		case !a.mirror:
 			return usagef("rebuild is for a mirror, with views or --mirror; change any other index by \"esthread copy\" with --swap")
 		case r.schema != "" && (len(args) == 0 || len(a.views) > 0):

@@ -99,7 +99,7 @@ func describeGenerations(generations []adapter.Generation) string {
 		words := []string{generation.Index}
 		switch {
 		case generation.Building:
-			words = append(words, fmt.Sprintf("being built (%d documents)", generation.Documents))
+			words = append(words, fmt.Sprintf("unfinished (%d documents)", generation.Documents))
 		case !generation.Live:
 			words = append(words, "kept")
 		case len(generations) > 1:

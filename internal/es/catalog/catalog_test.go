@@ -93,7 +93,7 @@ func TestWhatAnIndexDoesToDocuments(t *testing.T) {
 	for body, want := range map[string]catalog.Index{
 		`{"settings":{"default_pipeline":"_none"}}`:   {},
 		`{"settings":{"default_pipeline":"p"}}`:       {Pipeline: true},
-		`{"settings":{"final_pipeline":"p"}}`:         {Pipeline: true},
+		`{"settings":{"final_pipeline":"p"}}`:         {Pipeline: true, FinalPipeline: true},
 		`{"mappings":{"_source":{"enabled":false}}}`:  {SourceDisabled: true},
 		`{"mappings":{"_source":{"excludes":["v"]}}}`: {SourceFiltered: true},
 		`{"mappings":{"_source":{"includes":["v"]}}}`: {SourceFiltered: true},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -48,7 +49,8 @@ func awaitTurn(ctx context.Context, config *plan.Config, try func(followed bool,
 	store := ledger.New(config.Ledger, config.Channel)
 	ticket := ask.New(store, ledger.ForTurn, nil)
 	defer ticket.Withdraw(ctx)
-	return ask.Until(ctx, config.Logger, "the channel's other operation to end", func() (bool, error) {
+	what := fmt.Sprintf("the channel's other operation to end, which takes up to %v if it was killed", config.Lease)
+	return ask.Until(ctx, config.Logger, what, func() (bool, error) {
 		followed, err := ask.Followed(ctx, store)
 		if err != nil {
 			return false, err
@@ -101,7 +103,10 @@ func (t *Turn) Sides() step.Sides { return t.s.session.Sides() }
 func (t *Turn) Store() *ledger.Store { return t.s.store }
 
 // Tell says what the turn is for, in the status.
-func (t *Turn) Tell(task string) { t.s.task, t.s.board.Work = task, task }
+func (t *Turn) Tell(ctx context.Context, task string) {
+	t.s.task, t.s.board.Work = task, task
+	_ = t.s.post(ctx, true) // The operation's own next commit meets the same failure.
+}
 
 // Refresh is a hard one, with fresh changes between its batches.
 func (t *Turn) Refresh(ctx context.Context, request plan.Request, observer run.Observer) (report.Result, error) {

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
@@ -18,7 +20,9 @@ import (
 )
 
 // Name is that of a listed name's generation with this number.
-func Name(listed string, number int) string { return fmt.Sprintf("%s-gen%d", listed, number) }
+func Name(listed string, number int) string { return listed + infix + strconv.Itoa(number) }
+
+const infix = "-gen"
 
 // Survey is a lineage, brought up to date with the cluster.
 type Survey struct {
@@ -108,6 +112,10 @@ func (s *Survey) adopt() {
 		return
 	}
 	s.Live = only
+	if digits, ours := strings.CutPrefix(only, s.Name+infix); ours {
+		number, _ := strconv.Atoi(digits) // Any other name has none.
+		s.Last = max(s.Last, number)
+	}
 	s.forget(s.Name)
 	s.keep(ledger.Generation{Index: only, Identity: s.Listed.Generation(only), State: ledger.Complete})
 }

@@ -54,6 +54,8 @@ func (c *copier) checkSwap(ctx context.Context, source, target *side.Index) erro
 		return invalid("%q keeps fields out of _source, which a swap would lose", source.Name)
 	case target.IsStream() || target.IsAlias():
 		return invalid("a swap needs a target that is an index, and %q is not", target.Name)
+	case alias.Missing():
+		return invalid("there is no alias %q; those of the source are %q", c.Swap, source.Aliases())
 	case alias.Only() != source.Only():
 		return invalid("%q has to lead to %q alone, and leads to %q", c.Swap, source.Only(), alias.Concrete())
 	case !alias.IsAlias() && !c.TakeOver:
@@ -66,6 +68,14 @@ func (c *copier) checkSwap(ctx context.Context, source, target *side.Index) erro
 	}
 	return err
 }
+
+// Unfinished says what a swap that was cut off may have left, and how to end that.
+func Unfinished(noted *ledger.Swap) string {
+	return fmt.Sprintf("writes to %q may be blocked by a swap: run the copy again or, unless %q has moved, "+
+		"send PUT /%[1]s/_settings {%[3]q:null}", noted.From, noted.Alias, writeBlock)
+}
+
+func tokenPrefix(target string) string { return target + "-swap-" }
 
 func (c *copier) aliases(noted *ledger.Swap) side.Swap {
 	return side.Swap{Name: noted.Alias, From: noted.From, To: c.to.Name, Token: noted.Token}
@@ -102,7 +112,7 @@ func (c *copier) swap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	token := c.to.Name + "-swap-" + strings.ToLower(rand.Text()[:8])
+	token := tokenPrefix(c.to.Name) + strings.ToLower(rand.Text()[:8])
 	noted := &ledger.Swap{Alias: c.Swap, From: source.Only(), Token: token}
 	if err := c.warnOfPipelines(ctx, noted.From); err != nil {
 		return err
@@ -122,8 +132,7 @@ func (c *copier) swap(ctx context.Context) error {
 	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
 	if err := c.endSwap(tidying); err != nil {
-		return errors.Join(failure, fmt.Errorf("writes to %q may be blocked: run the copy again or, unless %q has moved, "+
-			`send PUT /%[1]s/_settings {%[3]q:null}: %[4]w`, noted.From, noted.Alias, writeBlock, err))
+		return errors.Join(failure, fmt.Errorf("%s: %w", Unfinished(noted), err))
 	}
 	if c.state.Value.Swap == nil {
 		return failure
@@ -179,7 +188,7 @@ func (c *copier) compare(ctx context.Context, ids []string) (moved int64, _ erro
 	result, err := c.session.Run(ctx, plan.Request{Operation: plan.Verify, IDs: ids}, run.Hooks{Observer: c.Observer})
 	found := result.Records
 	if differing := found.Different + found.OnlyInIndex + found.OnlyInThread; err == nil && differing > 0 {
-		err = fmt.Errorf("%w: %d documents differ, so %q stays as it is; the first is %q",
+		err = fmt.Errorf("%w: the indices differ in %d of their documents, so %q stays as it is; the first is %s",
 			eserr.ErrPartial, differing, c.Swap, c.written.firstDiffering)
 	}
 	return found.Skipped, err

@@ -156,6 +156,7 @@ func (c *copier) claimTarget(ctx context.Context, target *side.Index) error {
 		return err
 	}
 	documents, err := c.to.Reader.Count(ctx, c.to.Scan(target.Name, side.NoSource))
+	isToken := func(alias string) bool { return strings.HasPrefix(alias, tokenPrefix(target.Name)) }
 	claimed := c.state.Value
 	if !claimed.Making || documents > 0 {
 		claimed = ledger.CopyState{}
@@ -163,9 +164,13 @@ func (c *copier) claimTarget(ctx context.Context, target *side.Index) error {
 	switch {
 	case err != nil:
 		return err
+	case slices.ContainsFunc(target.Aliases(), isToken):
+		return invalid("a copy with another ledger is swapping %q in, or was killed at that, and the source's writes "+
+			"may be blocked: run it again with its own ledger (--thread)", target.Name)
 	case documents > 0 && !c.Merge:
-		return invalid("the target %q holds %d documents, and this copy did not make it: "+
-			"name another, or set Merge (--merge) to write over those with the same ids", target.Name, documents)
+		return invalid("the target %q holds %d documents, and this copy did not make it: if an earlier one did, use "+
+			"its ledger (--thread); else name another, or set Merge (--merge) to write over those with the same ids",
+			target.Name, documents)
 	case c.Schema != nil && c.schemaDigest() != claimed.Schema:
 		return invalid("the target %q exists, so it cannot be given the schema: delete it, or give none", target.Name)
 	case !claimed.Making:
@@ -207,8 +212,12 @@ func (c *copier) notMade(ctx context.Context, err error) error {
 	if !errors.Is(err, eserr.ErrInvalid) && !errors.Is(err, eserr.ErrForbidden) {
 		return err
 	}
-	if c.Schema == nil && errors.Is(err, eserr.ErrInvalid) {
+	switch schema := object(c.Schema); {
+	case !errors.Is(err, eserr.ErrInvalid) || strings.Contains(err.Error(), "invalid_index_name"):
+	case c.Schema == nil:
 		err = fmt.Errorf("%w; give the target a Schema (--schema) that its server takes", err)
+	case schema.Get("mappings") == nil:
+		err = fmt.Errorf("%w; the schema's settings replace all of the source's, analysis included", err)
 	}
 	tx := c.session.Store().Begin()
 	c.state.Delete(tx)

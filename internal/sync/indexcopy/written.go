@@ -3,6 +3,7 @@ package indexcopy
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/plan"
@@ -33,7 +34,7 @@ func (w *writtenIDs) Write(ctx context.Context, entries []verify.Entry) error {
 	})
 	for _, entry := range entries {
 		if entry.Operation == plan.Verify {
-			w.firstDiffering = cmp.Or(w.firstDiffering, entry.Locator.ID)
+			w.firstDiffering = cmp.Or(w.firstDiffering, describe(entry))
 		} else if w.ids != nil && len(w.ids) < mostWritten {
 			w.ids = append(w.ids, entry.Locator.ID)
 		}
@@ -42,4 +43,11 @@ func (w *writtenIDs) Write(ctx context.Context, entries []verify.Entry) error {
 		return nil
 	}
 	return w.next.Write(ctx, entries)
+}
+
+func describe(finding verify.Entry) string {
+	if finding.Outcome == verify.OnlyInThread {
+		return fmt.Sprintf("%q, which only the target has: delete it there, or copy to a new index", finding.Locator.ID)
+	}
+	return fmt.Sprintf("%q; a diff shows how", finding.Locator.ID)
 }

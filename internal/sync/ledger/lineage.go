@@ -12,7 +12,7 @@ type Lineage struct {
 	Name string `json:"name"`
 	// Generations has the oldest first.
 	Generations []Generation `json:"generations,omitzero"`
-	// Last is the highest number that a rebuild has given out.
+	// Last is the highest number that a generation has had.
 	Last int `json:"last,omitzero"`
 	// Rollback is the generation that an unfinished rollback is for, so that its rerun goes no further back.
 	Rollback string `json:"rollback,omitzero"`

@@ -27,7 +27,7 @@ type Request struct {
 	IDs             []string
 	Orphans         bool `json:",omitzero"`
 	// Only, unless empty, is the one generation that the run compares, whole.
-	Only string `json:",omitzero"`
+	Only string `json:"-"`
 	// EmptyTarget says that a copy's target has never had a write.
 	EmptyTarget bool `json:"-"`
 	// BesideFresh says that a follower takes fresh changes amid the run, from a cursor of its own.

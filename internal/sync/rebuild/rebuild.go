@@ -89,6 +89,7 @@ func Build(ctx context.Context, config plan.Config, request Request) (report.Res
 	}
 	// With nothing to do, no follower is disturbed.
 	var due []string
+	sheet := report.NewSheet(&config, plan.Request{}, report.Result{})
 	for _, name := range request.Names {
 		done, err := asDeclared(ctx, cluster, &config, name, name)
 		if err != nil {
@@ -96,13 +97,31 @@ func Build(ctx context.Context, config plan.Config, request Request) (report.Res
 		}
 		if !done || request.Force {
 			due = append(due, name)
+		} else if err := warnOfUnfinished(ctx, &config, sheet, name); err != nil {
+			return report.Result{}, err
 		}
 	}
 	if len(due) == 0 {
-		return report.Result{}, nil
+		return sheet.Result(), nil
 	}
 	request.Names = due
-	return each(ctx, config, request, (*operation).build)
+	result, err := each(ctx, config, request, (*operation).build)
+	return sheet.Result().Plus(result), err
+}
+
+// warnOfUnfinished leaves the generation alone, since a replica with a newer declaration may be at work on it.
+func warnOfUnfinished(ctx context.Context, config *plan.Config, sheet *report.Sheet, name string) error {
+	lineage, err := ledger.New(config.Ledger, config.Channel).Lineage(ctx, name)
+	if err != nil {
+		return err
+	}
+	for _, g := range lineage.Value.Generations {
+		if g.State == ledger.Building {
+			sheet.Warn(ctx, "%q has its declaration, and the unfinished generation %q still gets every change: "+
+				"if no rebuild needs it, abandon it (--abandon)", name, g.Index)
+		}
+	}
+	return nil
 }
 
 // asDeclared reports whether an index or alias was made from the declaration of a name.
@@ -118,7 +137,7 @@ func asDeclared(ctx context.Context, cluster *side.Cluster, config *plan.Config,
 }
 
 func (o *operation) build(ctx context.Context, name string) error {
-	o.turn.Tell(fmt.Sprintf("rebuilding %q", name))
+	o.turn.Tell(ctx, fmt.Sprintf("rebuilding %q", name))
 	survey, err := o.survey(ctx, name)
 	switch {
 	case err != nil:
@@ -134,6 +153,9 @@ func (o *operation) build(ctx context.Context, name string) error {
 	}
 	if needless, err := o.needless(ctx, survey); needless || err != nil {
 		return err
+	}
+	if !survey.Stored() && survey.Last > 0 {
+		o.sheet.Warn(ctx, "the ledger did not know the generation %q: see that it is the followers' ledger", survey.Live)
 	}
 	// This comes first, so that the filling finds a new generation unwritten, and need not look for any document.
 	if err := o.catchUp(ctx); err != nil {

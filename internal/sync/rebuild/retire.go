@@ -30,7 +30,7 @@ func discard(
 	pick func(older, newer []ledger.Generation) []ledger.Generation,
 ) (report.Result, error) {
 	return each(ctx, config, request, func(o *operation, ctx context.Context, name string) error {
-		o.turn.Tell(fmt.Sprintf("removing generations of %q", name))
+		o.turn.Tell(ctx, fmt.Sprintf("removing generations of %q", name))
 		survey, err := o.survey(ctx, name)
 		if err != nil {
 			return err
@@ -40,6 +40,7 @@ func discard(
 		}
 		going := pick(survey.Around())
 		if len(going)+len(survey.Former) == 0 && len(survey.Kept()) == len(survey.Generations) {
+			o.config.Logger.InfoContext(ctx, "there is no such generation to delete", "index", name)
 			return nil
 		}
 		if err := o.remove(ctx, survey, going); err != nil {
@@ -63,6 +64,7 @@ func (o *operation) remove(ctx context.Context, survey *generation.Survey, going
 		if err := o.cluster.Delete(ctx, g.Index); err != nil {
 			return err
 		}
+		o.config.Logger.InfoContext(ctx, "deleted a generation", "index", g.Index)
 	}
 	return nil
 }

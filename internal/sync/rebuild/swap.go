@@ -22,7 +22,7 @@ func Rollback(ctx context.Context, config plan.Config, request Request) (report.
 }
 
 func (o *operation) rollBack(ctx context.Context, name string) error {
-	o.turn.Tell(fmt.Sprintf("rolling back %q", name))
+	o.turn.Tell(ctx, fmt.Sprintf("rolling back %q", name))
 	survey, err := o.survey(ctx, name)
 	if err != nil {
 		return err

@@ -100,7 +100,7 @@ type Notes struct {
 	// Written counts the writes to the cluster. It may be too low, never too high.
 	Written map[digest.Sum]int64
 	// Listed counts the items that a sorted comparison has read, which it does before it has any outcome.
-	Listed int64 `json:",omitzero"`
+	Listed int64 `json:"-"`
 	// FeedCursor is how far the thread's feed was read.
 	FeedCursor string
 	// Misplaced lists the indices in which a pipeline sent a write elsewhere.

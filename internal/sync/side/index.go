@@ -131,6 +131,14 @@ func (x *Index) Only() string {
 // Concrete lists the indices behind the name, in order.
 func (x *Index) Concrete() []string { return lists.SortedKeys(x.generations) }
 
+// Aliases lists those of the indices behind the name.
+func (x *Index) Aliases() (aliases []string) {
+	for _, index := range x.target.Indices {
+		aliases = append(aliases, index.Aliases...)
+	}
+	return lists.SortedDistinct(aliases)
+}
+
 // IsStream reports whether the name is a data stream.
 func (x *Index) IsStream() bool { return x.target.Kind == catalog.KindDataStream }
 

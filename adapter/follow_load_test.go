@@ -3,10 +3,12 @@ package adapter_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -88,4 +90,35 @@ func TestFreshDeletesAmidARunsOwnDisturbNeither(t *testing.T) {
 	live.Settles()
 	s.requireSearchEqualsTable()
 	assert.Zero(t, s.said.count("held up"))
+}
+
+func TestFreshChangesGoOnWhileALoadsRefreshesWait(t *testing.T) {
+	s := newSite(t, 100)
+	live := s.replica()
+	var refreshes atomic.Int32
+	var loaded atomic.Bool
+	indexed, overtaken := make(chan bool, 2), make(chan bool, 2)
+	s.Proxy.SetHook(func(call *faultproxy.Call) {
+		if call.Is(http.MethodPost, "_bulk") {
+			loaded.Store(true)
+			if bytes.Contains(call.Body, []byte("424242")) {
+				indexed <- true
+			}
+		}
+		if !call.Is(http.MethodPost, "_refresh") || !loaded.Load() || refreshes.Add(1) > 2 {
+			return
+		}
+		s.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, '424242')", 1000+refreshes.Load()))
+		select {
+		case <-indexed:
+			overtaken <- true
+		case <-time.After(20 * time.Second):
+			overtaken <- false
+		}
+	})
+	live.Follow()
+	assert.True(t, <-overtaken, "the load's own refresh")
+	assert.True(t, <-overtaken, "that of the changes made meanwhile")
+	live.Settles()
+	s.requireSearchEqualsTable()
 }

@@ -74,18 +74,26 @@ func Run(ctx context.Context, r *step.Run, planned plan.Part, options Options) (
 	return Progress{Result: s.Sheet.Result(), Cursor: p.cursor}, err
 }
 
-// refresh makes the part's writes searchable. After a large load that takes seconds, and interludes go on meanwhile.
-func (p *part) refresh(ctx context.Context) (err error) {
-	const between = 50 * time.Millisecond
+// refresh makes the part's writes searchable.
+func (p *part) refresh(ctx context.Context) error {
 	if p.options.Interlude == nil {
 		return p.s.Cluster.RefreshWritten(ctx)
 	}
+	if err := p.refreshWithInterludes(ctx); err != nil {
+		return err
+	}
+	return p.refreshWithInterludes(ctx) // For what those interludes have written.
+}
+
+// refreshWithInterludes is needed because, after a large load, any refresh can wait seconds for a merge.
+func (p *part) refreshWithInterludes(ctx context.Context) (err error) {
+	const between = 50 * time.Millisecond
 	refreshed := make(chan error, 1)
 	go func() { refreshed <- p.s.Cluster.RefreshWritten(ctx) }()
 	for err == nil {
 		select {
 		case err := <-refreshed:
-			return cmp.Or(err, p.s.Cluster.RefreshWritten(ctx)) // For what the interludes have written.
+			return err
 		case <-time.After(between):
 			err = p.pause(ctx, NothingUnderWay)
 		}

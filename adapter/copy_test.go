@@ -275,11 +275,15 @@ func TestACopyFollowsThroughAnOutageUntilItIsStopped(t *testing.T) {
 	w.Fill("@a", 3)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
+	var writing atomic.Bool
+	w.OnBulk(func(int, *faultproxy.Call) { writing.Store(true) })
 	ended := make(chan error, 1)
 	go func() {
 		_, err := adapter.Copy(ctx, w.at("@a"), w.at("@b"), adapter.CopyOptions{PairOptions: quickPair(), Ledger: w.Ledger, Follow: true})
 		ended <- err
 	}()
+	// A search fails while the target's shards are starting.
+	require.Eventually(t, writing.Load, testworld.Patience, 10*time.Millisecond)
 	settles := func() {
 		require.Eventually(t, func() bool { return maps.Equal(w.Documents("@a"), w.Documents("@b*")) }, testworld.Patience, 50*time.Millisecond)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/follow"
 	state "github.com/esthread/esthread/internal/sync/ledger"
@@ -53,7 +52,7 @@ func (c *Channel) indexStatus(ctx context.Context, name string) (IndexStatus, er
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	store := state.New(config.Ledger, config.Channel)
-	live, liveErr := declarationsOf(ctx, cluster, name)
+	live, liveErr := cluster.Declarations(ctx, name)
 	lineage, lineageErr := store.Lineage(ctx, name)
 	tallies, talliesErr := store.Tallies(ctx)
 	if err := errors.Join(liveErr, lineageErr, talliesErr); err != nil {
@@ -68,7 +67,7 @@ func (c *Channel) indexStatus(ctx context.Context, name string) (IndexStatus, er
 		made, failing := live, []*state.Row(nil)
 		_, isLive := live[concrete]
 		if !isLive {
-			if made, err = declarationsOf(ctx, cluster, concrete); err == nil {
+			if made, err = cluster.Declarations(ctx, concrete); err == nil {
 				failing, err = store.ScanUnsettled(ctx, concrete, state.Page{Limit: mostCounted})
 			}
 		}
@@ -84,15 +83,6 @@ func (c *Channel) indexStatus(ctx context.Context, name string) (IndexStatus, er
 		}
 	}
 	return status, nil
-}
-
-// declarationsOf gives none for a name that is missing.
-func declarationsOf(ctx context.Context, cluster *side.Cluster, name string) (map[string]string, error) {
-	made, err := cluster.Declarations(ctx, name)
-	if errors.Is(err, eserr.ErrIndexNotFound) {
-		return nil, nil
-	}
-	return made, err
 }
 
 // heldDeletes counts a delete once, though each generation of its index holds it.

@@ -11,7 +11,6 @@ import (
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/es/catalog"
 	"github.com/esthread/esthread/internal/es/wire"
-	"github.com/esthread/esthread/internal/lists"
 )
 
 var (
@@ -32,23 +31,6 @@ func (r Request) check() (search, error) {
 	return r.parse()
 }
 
-// checkTypes refuses a type that would match nothing.
-func (r Request) checkTypes(target catalog.Target) error {
-	var known []string
-	for _, index := range target.Indices {
-		known = append(known, index.Types...)
-	}
-	for _, name := range r.Types {
-		switch {
-		case len(known) == 0:
-			return invalid("%q has no mapping types, which ended with Elasticsearch 6", target.Name)
-		case !slices.Contains(known, name):
-			return invalid("%q has no type %q, only %q", target.Name, name, lists.SortedDistinct(known))
-		}
-	}
-	return nil
-}
-
 // Partitions divides a request into parts that hold each of its documents once. A part is a shard
 // where shards can be addressed, and else an index or the whole request. A sorted request is one part.
 func (r *Reader) Partitions(ctx context.Context, request Request) ([]Partition, error) {
@@ -60,7 +42,7 @@ func (r *Reader) Partitions(ctx context.Context, request Request) ([]Partition, 
 	if err != nil {
 		return nil, err
 	}
-	if err := request.checkTypes(target); err != nil {
+	if err := target.RequireTypes(request.Types...); err != nil {
 		return nil, err
 	}
 	if len(s.sort) > 0 && !wire.FitsPath(target.Name) {

@@ -102,7 +102,7 @@ func (s sharing) scrollSlices(ctx context.Context, reader *Reader, request Reque
 	if err != nil {
 		return nil, err
 	}
-	if err := request.checkTypes(target); err != nil {
+	if err := target.RequireTypes(request.Types...); err != nil {
 		return nil, err
 	}
 	members := s.group.size()

@@ -2,11 +2,13 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/internal/lists"
 )
@@ -15,6 +17,27 @@ import (
 
 // DefaultType holds what new types start from, and no document.
 const DefaultType = "_default_"
+
+// Types lists the mapping types of all the indices.
+func (t Target) Types() (types []string) {
+	for _, index := range t.Indices {
+		types = append(types, index.Types...)
+	}
+	return lists.SortedDistinct(types)
+}
+
+// RequireTypes refuses a type that would match nothing.
+func (t Target) RequireTypes(names ...string) error {
+	for _, name := range names {
+		switch known := t.Types(); {
+		case len(known) == 0:
+			return fmt.Errorf("%w: %q has no mapping types, which ended with Elasticsearch 6", eserr.ErrInvalid, t.Name)
+		case !slices.Contains(known, name):
+			return fmt.Errorf("%w: %q has no type %q, only %q", eserr.ErrInvalid, t.Name, name, known)
+		}
+	}
+	return nil
+}
 
 func describeTyped(ctx context.Context, client *wire.Client, name string) (map[string]metadata, error) {
 	type typed struct {

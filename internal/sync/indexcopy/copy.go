@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
@@ -93,14 +92,12 @@ func (s sides) source(ctx context.Context) (*side.Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch types, chosen := index.Types(), s.config.Copy.Type; {
-	case chosen == "" && len(types) > 1:
+	if chosen := s.config.Copy.Type; chosen != "" {
+		return index, index.RequireType(chosen)
+	}
+	if types := index.Types(); len(types) > 1 {
 		return nil, invalid("%q has the types %q, and an index can now have only one: choose it with Type (--type)",
 			index.Name, types)
-	case chosen != "" && len(types) == 0:
-		return nil, invalid("%q has no mapping types, which ended with Elasticsearch 6", index.Name)
-	case chosen != "" && !slices.Contains(types, chosen):
-		return nil, invalid("%q has no type %q, only %q", index.Name, chosen, types)
 	}
 	return index, nil
 }

@@ -127,9 +127,6 @@ func warnOfUnfinished(ctx context.Context, config *plan.Config, sheet *report.Sh
 // asDeclared reports whether an index or alias was made from the declaration of a name.
 func asDeclared(ctx context.Context, cluster *side.Cluster, config *plan.Config, name, index string) (bool, error) {
 	made, err := cluster.Declarations(ctx, index)
-	if errors.Is(err, eserr.ErrIndexNotFound) {
-		return false, nil
-	}
 	for _, digest := range made {
 		return len(made) == 1 && digest == config.Declared[name].Digest(), nil
 	}

@@ -2,10 +2,12 @@ package side
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/es/wire"
 	"github.com/esthread/esthread/source"
 )
@@ -58,6 +60,7 @@ func (c *Cluster) CountWrites(ctx context.Context, names []string) (WriteCounts,
 }
 
 // Declarations gives the digest of the declaration that each concrete index behind a name was made from.
+// A missing name has none.
 func (c *Cluster) Declarations(ctx context.Context, name string) (map[string]string, error) {
 	type reply map[string]struct {
 		Mappings struct {
@@ -68,6 +71,9 @@ func (c *Cluster) Declarations(ctx context.Context, name string) (map[string]str
 	indices, err := wire.CallChecked(ctx, c.client, operation, func() esapi.Request {
 		return esapi.IndicesGetMappingRequest{Index: wire.Names(name)}
 	}, func(r reply) error { return wire.Expect(operation, "index", len(r) > 0) })
+	if errors.Is(err, eserr.ErrIndexNotFound) {
+		return nil, nil
+	}
 	digests := map[string]string{}
 	for concrete, index := range indices {
 		digests[concrete] = index.Mappings.Meta.Esthread.Declaration

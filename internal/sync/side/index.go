@@ -143,12 +143,10 @@ func (x *Index) Aliases() (aliases []string) {
 func (x *Index) IsStream() bool { return x.target.Kind == catalog.KindDataStream }
 
 // Types lists the mapping types behind the name, before Elasticsearch 7.
-func (x *Index) Types() (types []string) {
-	for _, index := range x.target.Indices {
-		types = append(types, index.Types...)
-	}
-	return lists.SortedDistinct(types)
-}
+func (x *Index) Types() []string { return x.target.Types() }
+
+// RequireType refuses one that the indices lack.
+func (x *Index) RequireType(name string) error { return x.target.RequireTypes(name) }
 
 // Partial reports whether a search through the name can miss documents that a get finds.
 func (x *Index) Partial() bool {

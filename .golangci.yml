@@ -88,7 +88,7 @@ linters:
         row-2:
           files:
             - "!$test"
-            - "${base-path}/{mapping,adapter/eserr}/*.go"
+            - "${base-path}/{mapping,adapter/eserr,adapter/esretry}/*.go"
           deny:
             - {pkg: "github.com/esthread/esthread/mapping/geo$", desc: the vocabulary stands alone}
             - {pkg: "github.com/esthread/esthread/adapter/thread$", desc: the vocabulary stands alone}
@@ -112,7 +112,7 @@ linters:
             - "!${base-path}/{control,relations,verify,sink/commitlog,sink/buffer}/**"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
-            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,dump,sqlstore,sqlview,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/source$", desc: row 3 is for the rows below it}
@@ -136,7 +136,7 @@ linters:
             - "!${base-path}/internal/testkit/testworld/**"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
-            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,dump,sqlstore,sqlview,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/control", desc: row 4 is for the rows below it}
@@ -150,7 +150,7 @@ linters:
             - "!$test"
             - "!${base-path}/internal/{engine,sync}/**"
             - "!${base-path}/adapter/*.go"
-            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,dump,sqlstore,sqlview,estest,threadtest,temporal}/**"
           deny:
             - {pkg: "github.com/esthread/esthread/internal/engine", desc: row 5 is for the rows below it}
             - {pkg: "github.com/esthread/esthread/internal/sync", desc: row 5 is for the rows below it}
@@ -159,7 +159,7 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/internal/testkit/testworld/**"
-            - "!${base-path}/adapter/{connect,sqlstore,sqlview,estest,threadtest,temporal}/**"
+            - "!${base-path}/adapter/{connect,dump,sqlstore,sqlview,estest,threadtest,temporal}/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/adapter$", desc: row 6 is for the rows below it}
@@ -171,6 +171,7 @@ linters:
             - "!${base-path}/examples/**"
           deny:
             - {pkg: "github.com/esthread/esthread/adapter/connect$", desc: only a host wires this in}
+            - {pkg: "github.com/esthread/esthread/adapter/dump$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/sqlstore$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/sqlview$", desc: only a host wires this in}
             - {pkg: "github.com/esthread/esthread/adapter/estest$", desc: only a host wires this in}

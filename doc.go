@@ -17,8 +17,9 @@
 //   - A ledger for the channel's own state. [github.com/esthread/esthread/adapter/sqlstore] gives
 //     both thread and ledger on SQLite or PostgreSQL.
 //
-// [github.com/esthread/esthread/verify] writes the item-by-item log, and
-// [github.com/esthread/esthread/adapter/eserr] has the errors to test for.
+// [github.com/esthread/esthread/verify] writes the item-by-item log.
+// [github.com/esthread/esthread/adapter/eserr] has the errors to test for, and
+// [github.com/esthread/esthread/adapter/esretry] the policy of retries.
 // [github.com/esthread/esthread/control] and [github.com/esthread/esthread/relations] read the
 // two indices that a channel keeps beside the data.
 // [github.com/esthread/esthread/adapter/temporal], a module of its own, spreads an operation over
@@ -33,7 +34,8 @@
 //   - [github.com/esthread/esthread/mapping] turns documents into items or flat attributes and back,
 //     and imports no client. [github.com/esthread/esthread/mapping/geo] adds geometry,
 //     [github.com/esthread/esthread/mapping/geo/proj] more coordinate systems, and
-//     [github.com/esthread/esthread/mapping/records] JSON lines and GeoJSON.
+//     [github.com/esthread/esthread/mapping/records] JSON lines, CSV and GeoJSON.
+//   - [github.com/esthread/esthread/adapter/dump] saves indices to a file, and restores them.
 //
 // # Testing a host
 //

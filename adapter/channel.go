@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/sync/follow"
 	"github.com/esthread/esthread/internal/sync/plan"
@@ -84,16 +85,18 @@ func (c *Channel) Verify(ctx context.Context, options VerifyOptions) (Report, er
 	return c.run(ctx, options.Options, engine.Request{Operation: plan.Verify})
 }
 
-// Reset implements [Resetter]. It touches no native document, no item and no subscription.
+// Reset implements [Resetter]. It touches no native document and no item, and subscriptions only if asked to.
 func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, error) {
-	return c.run(ctx, options.Options, engine.Request{Operation: plan.Reset, All: options.All, Orphans: options.Orphans, DryRun: options.DryRun})
+	return c.run(ctx, options.Options, engine.Request{
+		Operation: plan.Reset, All: options.All, Orphans: options.Orphans, Unsubscribe: options.Unsubscribe, DryRun: options.DryRun,
+	})
 }
 
 func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {
 	request.IDs = slices.Clone(options.IDs)
 	return c.account(ctx, request, time.Now(), func(ctx context.Context) (engine.Result, error) {
 		result, err := c.carryOut(ctx, options, request)
-		return result, failureOf(ctx, request.Operation, err)
+		return result, failureOf(ctx, request.Name(), err)
 	})
 }
 
@@ -112,7 +115,7 @@ func failureOf(ctx context.Context, operation Operation, err error) error {
 func (c *Channel) account(
 	ctx context.Context, request engine.Request, started time.Time, work func(context.Context) (engine.Result, error),
 ) (Report, error) {
-	report := Report{Operation: request.Operation, Channel: c.config.Channel, DryRun: request.DryRun, Started: started.UTC()}
+	report := Report{Operation: request.Name(), Channel: c.config.Channel, DryRun: request.DryRun, Started: started.UTC()}
 	ctx, end := c.telemetry.start(ctx, report)
 	result, err := work(ctx)
 	report = report.finished(ctx, result, err)
@@ -144,7 +147,7 @@ func observerOf(onProgress func(Progress)) run.Observer {
 	return func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
 		if onProgress != nil {
 			onProgress(Progress{
-				Operation: planned.Request.Operation, Stage: string(stage), Estimate: planned.Estimate,
+				Operation: planned.Request.Name(), Stage: string(stage), Estimate: planned.Estimate,
 				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
 			})
 		}
@@ -152,13 +155,17 @@ func observerOf(onProgress func(Progress)) run.Observer {
 }
 
 func refusal(config engine.Config, request engine.Request) string {
-	switch {
+	switch _, unsubscribes := config.Thread.(thread.Unsubscriber); {
 	case config.Transport == nil:
 		return "neither the channel nor the operation has a Transport"
 	case config.Thread == nil && request.Operation != plan.Refresh && request.Operation != plan.Verify:
 		return "a mirror is one-way, and has only the hard refresh and verify"
 	case request.Merge && request.Operation != plan.SoftRefresh:
 		return "only a soft refresh can merge"
+	case request.Unsubscribe && (!request.All || request.IDs != nil):
+		return "only a reset of all copies, and of every item, can end the subscriptions"
+	case request.Unsubscribe && !unsubscribes:
+		return "the thread is no Unsubscriber, so a reset cannot end its subscriptions"
 	case request.IDs != nil && len(request.IDs) == 0:
 		return "the list of item ids is empty; leave it out to run on every item"
 	case slices.Contains(request.IDs, ""):

@@ -15,6 +15,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/control"
 	"github.com/esthread/esthread/internal/engine"
@@ -68,10 +69,11 @@ type Config struct {
 	// are smaller, and large records make all of them so. With zero, a full run also works on three
 	// batches at once, and sorts small documents through a temporary file.
 	BatchSize int
-	// Retries is the number of further tries of a request to the cluster. Zero means 5, and a negative
-	// number none.
-	Retries int
-	// RetryDelay is the first pause, which then doubles. Zero means 250 ms.
+	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 250 ms.
+	Retry *esretry.Policy
+	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
+	// number of retries none.
+	Retries    int
 	RetryDelay time.Duration
 	// SilenceLimit is how long the cluster may send nothing before a request is given up and tried
 	// again. The wait for a reply to begin doubles with each such try. Zero means 45 seconds.
@@ -102,7 +104,7 @@ func (c Config) resolved() engine.Config {
 		LargestBatch:   cmp.Or(c.BatchSize, maxBatchSize),
 		SideBySide:     c.BatchSize == 0,
 		Silence:        c.SilenceLimit,
-		Retry:          retry.Policy{Retries: max(cmp.Or(c.Retries, 5), 0), Delay: cmp.Or(c.RetryDelay, 250*time.Millisecond)},
+		Retry:          retry.From(c.Retry, c.Retries, c.RetryDelay, 250*time.Millisecond),
 		Lease:          cmp.Or(c.Lease, 20*time.Second),
 		Logger:         cmp.Or(c.Logger, slog.Default()).With("channel", c.Name),
 	}
@@ -145,7 +147,9 @@ func (c Config) check() error {
 }
 
 func (c Config) checkPace() error {
-	switch {
+	switch fault := retry.Fault(c.Retry, c.Retries, c.RetryDelay); {
+	case fault != "":
+		return errors.New(fault)
 	case c.BatchSize < 0 || c.BatchSize > maxBatchSize:
 		return fmt.Errorf("BatchSize is %d, and must be from 1 to %d", c.BatchSize, maxBatchSize)
 	case c.SilenceLimit < 0:

@@ -13,6 +13,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/engine"
 	"github.com/esthread/esthread/internal/sync/indexcopy"
@@ -42,9 +43,10 @@ type PairOptions struct {
 	Log        verify.Log
 	OnProgress func(Progress)
 	// These are as in [Config].
-	BatchSize, Retries       int
-	RetryDelay, SilenceLimit time.Duration
-	Logger                   *slog.Logger
+	BatchSize    int
+	Retry        *esretry.Policy
+	SilenceLimit time.Duration
+	Logger       *slog.Logger
 
 	_ [0]func()
 }
@@ -141,7 +143,7 @@ func (o CopyOptions) check(target Endpoint) error {
 func newPair(first, second Endpoint, options PairOptions) (*Channel, error) {
 	settings := Config{
 		Name: "diff", Transport: first.Transport, Indices: mapping.Indices{{Index: first.Index}}, BatchSize: options.BatchSize,
-		Retries: options.Retries, RetryDelay: options.RetryDelay, SilenceLimit: options.SilenceLimit, Logger: options.Logger,
+		Retry: options.Retry, SilenceLimit: options.SilenceLimit, Logger: options.Logger,
 	}
 	err := settings.checkPace()
 	switch {

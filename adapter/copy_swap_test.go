@@ -74,7 +74,7 @@ func TestASwapLosesNoAcknowledgedWriteWhereverItIsKilled(t *testing.T) {
 		from, to := "@"+w.behind("@name")[0], fmt.Sprint("@v", steps)
 		f, app := newFuse(w, steps), w.startApplication("@name", 300)
 		options := adapter.CopyOptions{PairOptions: quickPair(), Ledger: f, Swap: w.Expand("@name")}
-		options.BatchSize, options.Retries = 50, -1
+		options.BatchSize, options.Retry.Retries = 50, 0
 		_, err := adapter.Copy(t.Context(), adapter.Endpoint{Transport: f, Index: w.Expand("@name")}, adapter.Endpoint{Index: w.Expand(to)}, options)
 		if more = f.blown(); more {
 			t.Logf("killed at step %d: %v", steps, f.last.Load())

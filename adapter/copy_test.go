@@ -16,6 +16,7 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/internal/testkit/testworld"
@@ -27,7 +28,7 @@ func (w *world) at(index string) adapter.Endpoint {
 }
 
 func quickPair() adapter.PairOptions {
-	return adapter.PairOptions{BatchSize: 7, RetryDelay: time.Millisecond, Logger: slog.New(slog.DiscardHandler)}
+	return adapter.PairOptions{BatchSize: 7, Retry: &esretry.Policy{Retries: 5, Delay: time.Millisecond}, Logger: slog.New(slog.DiscardHandler)}
 }
 
 // copy takes an @ in names, schema and swap.

@@ -12,6 +12,7 @@ const (
 	SoftRefresh Operation = "soft-refresh"
 	Verify      Operation = "verify"
 	Reset       Operation = "reset"
+	Resolve     Operation = "resolve"
 	Rebuild     Operation = "rebuild"
 	Rollback    Operation = "rollback"
 	Retire      Operation = "retire"

@@ -71,6 +71,9 @@ type ResetOptions struct {
 	// Orphans also removes the copies for which neither thread nor ledger can vouch, as after the loss
 	// of one of them. Without it they fail, since the wrong thread would look just the same.
 	Orphans bool
+	// Unsubscribe, with All, then ends every subscription of the channel, so that no refresh brings the copies
+	// back. The thread must be a thread.Unsubscriber.
+	Unsubscribe bool
 	// DryRun is as in [PublishOptions].
 	DryRun bool
 

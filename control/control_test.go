@@ -15,6 +15,7 @@ import (
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/control"
 	stored "github.com/esthread/esthread/internal/entries/control"
+	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping"
 )
@@ -30,7 +31,7 @@ func newFixture(t *testing.T) fixture {
 	box := servertest.NewSandbox(t)
 	reader, err := control.NewIndex(control.Config{Transport: box.Server, Index: box.Index, Retries: -1})
 	require.NoError(t, err)
-	engines, err := stored.Open(box.Server, box.Index, -1, 0)
+	engines, err := stored.Open(box.Server, box.Index, retry.Policy{})
 	require.NoError(t, err)
 	return fixture{box, reader, engines}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -93,6 +94,23 @@ func (o Object) Get(name string) json.RawMessage {
 		}
 	}
 	return nil
+}
+
+// With gives a copy in which each change replaces the member of its name or, if there is none, comes last.
+// A change with no value removes its member.
+func (o Object) With(changes ...Member) Object {
+	result, positions := slices.Clone(o), make(map[string]int, len(o)+len(changes))
+	for i, member := range o {
+		positions[member.Name] = i
+	}
+	for _, change := range changes {
+		if at, exists := positions[change.Name]; exists {
+			result[at].Value = change.Value
+		} else {
+			result, positions[change.Name] = append(result, change), len(result)
+		}
+	}
+	return slices.DeleteFunc(result, func(member Member) bool { return member.Value == nil })
 }
 
 // JSON writes the object, with each value as it is.

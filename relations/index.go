@@ -9,6 +9,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/internal/es/hits"
 	"github.com/esthread/esthread/mapping"
@@ -19,9 +20,11 @@ type Config struct {
 	Transport esapi.Transport
 	// Index names the relations index. Empty means [DefaultIndex].
 	Index string
-	// Retries is the number of tries after the first. Zero means 5, and a negative number none.
-	Retries int
-	// RetryDelay is the first pause, which then doubles. Zero means 2 seconds.
+	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 2 s.
+	Retry *esretry.Policy
+	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
+	// number of retries none.
+	Retries    int
 	RetryDelay time.Duration
 
 	_ [0]func()
@@ -46,7 +49,11 @@ type Record struct {
 
 // NewIndex checks the configuration. It sends no request.
 func NewIndex(config Config) (*Index, error) {
-	index, err := entries.Open(config.Transport, cmp.Or(config.Index, DefaultIndex), config.Retries, config.RetryDelay)
+	policy, err := entries.Policy(config.Retry, config.Retries, config.RetryDelay)
+	if err != nil {
+		return nil, err
+	}
+	index, err := entries.Open(config.Transport, cmp.Or(config.Index, DefaultIndex), policy)
 	if err != nil {
 		return nil, fmt.Errorf("relations: %w", err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/internal/entries/linkindex"
 	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping"
@@ -33,7 +34,7 @@ func newFixture(t *testing.T) fixture {
 	box := servertest.NewSandbox(t)
 	reader, err := relations.NewIndex(relations.Config{Transport: box.Proxy, Index: box.Index, Retries: -1})
 	require.NoError(t, err)
-	batches, err := linkindex.Open(box.Proxy, box.Index, -1, 0)
+	batches, err := linkindex.Open(box.Proxy, box.Index, retry.Policy{})
 	require.NoError(t, err)
 	return fixture{box, reader, batches}
 }

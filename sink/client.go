@@ -11,6 +11,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/internal/es/wire"
 )
@@ -42,11 +43,12 @@ type Config struct {
 	MaxItemBytes int
 	// Workers is the most requests under way for one Write or Writer. Zero means 4.
 	Workers int
-	// Retries is the number of further tries while nothing gets through. Zero means 5, and a negative
-	// number none.
-	Retries int
-	// RetryDelay is the first pause; each later one is twice as long, give or take a quarter.
-	// Zero means 500 ms.
+	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 500 ms.
+	// The count begins anew whenever an item gets through.
+	Retry *esretry.Policy
+	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
+	// number of retries none.
+	Retries    int
 	RetryDelay time.Duration
 	// RequestTimeout limits one try. Zero means 2 minutes. A reply that stops halfway is given up after
 	// 45 seconds at most.
@@ -84,8 +86,9 @@ func (c Config) withDefaults() Config {
 	c.BatchBytes = cmp.Or(c.BatchBytes, 2<<20)
 	c.MaxItemBytes = cmp.Or(c.MaxItemBytes, 100<<20)
 	c.Workers = cmp.Or(c.Workers, 4)
-	c.Retries = max(cmp.Or(c.Retries, 5), -1)
-	c.RetryDelay = cmp.Or(c.RetryDelay, 500*time.Millisecond)
+	if usual := esretry.Default(); c.Retry == nil {
+		c.Retries, c.RetryDelay = max(cmp.Or(c.Retries, usual.Retries), -1), cmp.Or(c.RetryDelay, usual.Delay)
+	}
 	c.RequestTimeout = cmp.Or(c.RequestTimeout, 2*time.Minute)
 	return c
 }
@@ -95,7 +98,7 @@ func newClient(config Config) *Client {
 		config: config,
 		wire: &wire.Client{
 			Transport: wire.Watch(config.Transport, wire.Patience{Start: config.RequestTimeout, Silence: min(config.RequestTimeout, wire.DefaultSilence)}),
-			Retry:     retry.Policy{Retries: config.Retries, Delay: config.RetryDelay},
+			Retry:     retry.From(config.Retry, config.Retries, config.RetryDelay, 0),
 		},
 		telemetry: newTelemetry(),
 		seed:      maphash.MakeSeed(),
@@ -103,7 +106,9 @@ func newClient(config Config) *Client {
 }
 
 func (c Config) fault() string {
-	switch {
+	switch fault := retry.Fault(c.Retry, c.Retries, c.RetryDelay); {
+	case fault != "":
+		return fault
 	case c.Transport == nil:
 		return "Transport is required"
 	case c.BatchItems < 0:

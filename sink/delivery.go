@@ -187,7 +187,7 @@ func (d *delivery) requestFailed(ctx context.Context, chosen []*entry, size int,
 		d.narrow(chosen, size, err)
 	case !wire.Transient(err):
 		d.giveUp(err)
-	case broken && !dialFailed(err) && d.client.config.Retries > 0:
+	case broken && !dialFailed(err) && d.client.wire.Retry.Retries > 0:
 		d.connectionCut(ctx, chosen, size, err)
 	case !d.pause(ctx):
 		d.giveUp(err)
@@ -239,7 +239,10 @@ func (d *delivery) connectionCut(ctx context.Context, chosen []*entry, size int,
 // pause waits before a retry, or until ctx ends. It reports false if the retries are used up.
 func (d *delivery) pause(ctx context.Context) bool {
 	delay := d.pauses.NextBackOff()
-	if delay == backoff.Stop || !retry.Wait(ctx, delay) {
+	if delay == backoff.Stop {
+		return false
+	}
+	if d.client.wire.Retry.Tell(d.lastFailure, delay); !retry.Wait(ctx, delay) {
 		return false
 	}
 	d.client.telemetry.retries.Add(ctx, 1)

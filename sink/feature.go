@@ -22,6 +22,9 @@ type FeatureIndex struct {
 	Attributes []mapping.Attribute
 	// Body holds a new index's settings and mappings, in place of Attributes.
 	Body json.RawMessage
+	// Inferred has the mappings of fields by their names, as a table's columns suggest them. The index gets each
+	// that its mapping and its templates leave open.
+	Inferred mapping.Object
 	// CopyMapping gives a new index that has neither the mapping and settings of the index that its
 	// first feature came from, if that is on this cluster and holds the same document. Warnings say
 	// what is lost or guessed.
@@ -78,6 +81,9 @@ type FeatureItem struct {
 	// Index is the Name of a [FeatureIndex]. It may be empty if there is only one.
 	Index   string
 	Feature geo.Feature
+	// Action can be Update, with the server's request as the feature's properties, or Delete. Both go by the
+	// feature's own id, and reshape nothing. Any other stores the feature as its index says.
+	Action Action
 	// Tag comes back in the result and in warnings.
 	Tag int64
 

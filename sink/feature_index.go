@@ -34,7 +34,7 @@ func (t *featureTarget) open(ctx context.Context, first geo.Feature, item Item) 
 			t.warn(0, "the index exists, so it keeps its mapping and the declared one is not used")
 		}
 		t.opened = true
-		return nil
+		return t.addInferred(ctx)
 	}
 	plan, err := t.plan(ctx, first)
 	if err != nil {
@@ -114,6 +114,9 @@ func (t *featureTarget) plan(ctx context.Context, first geo.Feature) (plan index
 		declared = []geo.Field{defaultGeometry}
 	}
 	plan.body, plan.layout, err = withGeometry(inherited.under(t.index.Body), declared, first)
+	if err == nil && len(t.index.Inferred) > 0 {
+		plan.body, err = t.withInferred(ctx, plan.body)
+	}
 	return plan, err
 }
 

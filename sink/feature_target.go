@@ -105,6 +105,9 @@ func (t *featureTarget) warn(tag int64, text string) {
 
 // itemFor prepares the index as far as the feature needs. A featureError comes with the item's address.
 func (t *featureTarget) itemFor(ctx context.Context, from FeatureItem) (Item, error) {
+	if from.Action == Update || from.Action == Delete {
+		return t.changeFor(ctx, from)
+	}
 	feature, err := t.index.read(from.Feature)
 	item := Item{Action: Create, Index: t.index.Name, ID: feature.ID, Routing: feature.Routing, Tag: from.Tag}
 	if t.index.Replace {
@@ -132,6 +135,23 @@ func (t *featureTarget) itemFor(ctx context.Context, from FeatureItem) (Item, er
 	t.noteDocument(item.Body, from.Tag)
 	item.RequireAlias = t.requiresAlias()
 	return item, nil
+}
+
+// changeFor is itemFor for an update or a delete, which also has to follow the overwriting of the index.
+func (t *featureTarget) changeFor(ctx context.Context, from FeatureItem) (Item, error) {
+	feature := from.Feature
+	item := Item{Action: from.Action, Index: t.index.Name, ID: feature.ID, Routing: feature.Routing, Body: feature.Properties, Tag: from.Tag}
+	if t.index.IDAttribute != "" || from.Action == Update && (t.index.JSONAttribute != "" || t.index.Unflatten) {
+		return item, unfit(item, fmt.Errorf("%w: it is sent as it is, so it does not go with ids or documents from attributes", eserr.ErrInvalid))
+	}
+	if err := t.client.Check(item); err != nil {
+		return item, featureError{err}
+	}
+	_, err := t.prepare(ctx, &geo.Feature{}, Item{Index: item.Index})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	item.RequireAlias = from.Action == Update && t.requiresAlias()
+	return item, err
 }
 
 func (t *featureTarget) prepare(ctx context.Context, feature *geo.Feature, item Item) (geometryLayout, error) {

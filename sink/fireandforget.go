@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/esthread/esthread/adapter/esretry"
 )
 
 // FireAndForgetConfig holds what a [FireAndForget] needs beyond its client's settings.
@@ -38,7 +40,7 @@ type FireAndForget struct {
 // NewFireAndForget starts a feed, which must be closed. Its requests carry ctx.
 func (c *Client) NewFireAndForget(ctx context.Context, config FireAndForgetConfig) (*FireAndForget, error) {
 	once := c.config
-	once.Retries, once.ReadBack = -1, ReadBackNever
+	once.Retry, once.ReadBack = &esretry.Policy{}, ReadBackNever
 	writer, err := newClient(once).NewWriter(ctx, WriterConfig{
 		FlushInterval: config.FlushInterval,
 		OnResult: func(result Result) {

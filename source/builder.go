@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"github.com/esthread/esthread/adapter/esretry"
 )
 
 // Source is a search whose hits are turned into items.
@@ -98,6 +100,12 @@ func (b *Builder[T]) EnableScroll() *Builder[T] {
 // EnableScroll, the loop must get through a page in that time.
 func (b *Builder[T]) ScrollKeepAlive(keepAlive time.Duration) *Builder[T] {
 	b.source.config.KeepAlive = keepAlive
+	return b
+}
+
+// Retry sets how a failed request is tried again, in place of Retries and RetryDelay.
+func (b *Builder[T]) Retry(policy *esretry.Policy) *Builder[T] {
+	b.source.config.Retry = policy
 	return b
 }
 

@@ -156,11 +156,21 @@ func rank(marked bool) int {
 	return 0
 }
 
-func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, err error) {
+// Mappings gives the object that holds the "properties" of an index. Of several behind a name it takes the last
+// by name, which tends to be the one that is written to.
+func (r *Reader) Mappings(ctx context.Context, name string) (json.RawMessage, error) {
+	all, err := r.allMappings(ctx, fmt.Sprintf("read the mapping of %q", name), name)
+	if err != nil || len(all) == 0 {
+		return json.RawMessage("{}"), err
+	}
+	return all[len(all)-1], nil
+}
+
+// allMappings has one for each index or, on Elasticsearch 6.8, for each type.
+func (r *Reader) allMappings(ctx context.Context, operation, name string) (all []json.RawMessage, _ error) {
 	type index struct {
 		Mappings json.RawMessage `json:"mappings"`
 	}
-	operation := fmt.Sprintf("list the fields of %q", name)
 	reply, err := wire.CallChecked(ctx, r.client, operation, func() esapi.Request {
 		return esapi.IndicesGetMappingRequest{Index: wire.Names(name)}
 	}, func(reply map[string]index) error { return wire.Expect(operation, "index", len(reply) > 0) })
@@ -168,17 +178,22 @@ func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field,
 		return nil, err
 	}
 	server, err := r.client.Server(ctx)
-	var all []json.RawMessage
-	for _, index := range reply {
+	for _, concrete := range slices.Sorted(maps.Keys(reply)) {
 		if !server.Typed {
-			all = append(all, index.Mappings)
+			all = append(all, reply[concrete].Mappings)
 			continue
 		}
 		var types map[string]json.RawMessage
-		_ = json.Unmarshal(index.Mappings, &types) // An index with no type has no field.
+		_ = json.Unmarshal(reply[concrete].Mappings, &types) // An index with no type has no field.
 		delete(types, catalog.DefaultType)
 		all = slices.AppendSeq(all, maps.Values(types))
 	}
+	return all, err
+}
+
+func (r *Reader) mappedFields(ctx context.Context, name string) (fields []Field, err error) {
+	operation := fmt.Sprintf("list the fields of %q", name)
+	all, err := r.allMappings(ctx, operation, name)
 	for _, mappings := range all {
 		listed, err := fieldlist.Parse(mappings)
 		if err != nil {

@@ -11,13 +11,13 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/internal/es/wire"
 )
 
 const (
 	defaultKeepAlive  = time.Minute
-	defaultRetries    = 5
 	defaultRetryDelay = 2 * time.Second
 	defaultPageSize   = 1000
 	longestKeepAlive  = 24 * time.Hour
@@ -48,9 +48,11 @@ type Config struct {
 	// Options sees each request before it is sent, and can set its headers. Its error is not retried.
 	// It is called from several goroutines.
 	Options func(*http.Request) error
-	// Retries is the number of tries after the first. Zero means 5, and a negative number none.
-	Retries int
-	// RetryDelay is the first pause, which then doubles. Zero means 2 seconds.
+	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 2 s.
+	Retry *esretry.Policy
+	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
+	// number of retries none.
+	Retries    int
 	RetryDelay time.Duration
 	// SilenceLimit is how long the server may send nothing before a request is given up and tried
 	// again. The wait for a reply to begin doubles with each such try. Zero means 45 seconds.
@@ -97,7 +99,7 @@ func NewReader(config Config) (*Reader, error) {
 	return &Reader{
 		client: &wire.Client{
 			Transport: wire.Watch(transport, wire.Patience{Silence: config.SilenceLimit, Logger: logger}),
-			Retry:     retry.Policy{Retries: cmp.Or(config.Retries, defaultRetries), Delay: cmp.Or(config.RetryDelay, defaultRetryDelay)},
+			Retry:     retry.From(config.Retry, config.Retries, config.RetryDelay, defaultRetryDelay),
 			MaxReply:  config.MaxReplyBytes,
 		},
 		keepAlive: cmp.Or(config.KeepAlive, defaultKeepAlive),
@@ -109,7 +111,9 @@ func NewReader(config Config) (*Reader, error) {
 }
 
 func (c Config) check() error {
-	switch {
+	switch fault := retry.Fault(c.Retry, c.Retries, c.RetryDelay); {
+	case fault != "":
+		return invalid("%s", fault)
 	case c.KeepAlive != 0 && (c.KeepAlive < time.Millisecond || c.KeepAlive > longestKeepAlive):
 		return invalid("the keep-alive is %v, and must be from 1ms to 24h", c.KeepAlive)
 	case c.RetryDelay < 0:

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,8 +20,11 @@ var (
 	damagedScheme = regexp.MustCompile(`(?i)^https?(:?[/\\]|:$)`)
 )
 
-// address returns the full URL, and apart from it the credentials that it had, if any.
-func (c Config) address() (*url.URL, *url.Userinfo, error) {
+// beforeScheme matches the gap between two full URLs.
+var beforeScheme = regexp.MustCompile(`(?i)[,;\s"']+(https?://)`)
+
+// addresses returns each node's full URL, and apart from them the credentials that they had, if any.
+func (c Config) addresses() (all []*url.URL, user *url.Userinfo, _ error) {
 	text, cloudID := unwrap(c.URL), unwrap(c.CloudID)
 	if text != "" && cloudID != "" {
 		return nil, nil, invalid("give a URL or a Cloud ID, not both")
@@ -33,7 +37,26 @@ func (c Config) address() (*url.URL, *url.Userinfo, error) {
 	case text == "":
 		return nil, nil, invalid("there is no URL: give one such as localhost or https://host:9200")
 	}
+	for part := range strings.SplitSeq(beforeScheme.ReplaceAllString(text, "\x00$1"), "\x00") {
+		nodes, itsUser, err := c.nodesOf(part)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case itsUser != nil && user != nil && itsUser.String() != user.String():
+			return nil, nil, invalid("the addresses have different credentials: the nodes of one cluster take the same")
+		case len(all) > 0 && all[0].EscapedPath() != nodes[0].EscapedPath():
+			return nil, nil, invalid("the addresses have different paths: the nodes of one cluster take the same")
+		}
+		all, user = append(all, nodes...), cmp.Or(user, itsUser)
+	}
+	if slices.ContainsFunc(all, func(node *url.URL) bool { return node.Scheme != all[0].Scheme }) {
+		return nil, nil, invalid("only some of the addresses are https: write the same scheme before each")
+	}
+	return all, user, nil
+}
 
+// nodesOf reads a URL whose hosts, if it has several, share its other parts.
+func (c Config) nodesOf(text string) (nodes []*url.URL, _ *url.Userinfo, _ error) {
 	scheme, text, err := cutScheme(text)
 	if err != nil {
 		return nil, nil, err
@@ -45,23 +68,35 @@ func (c Config) address() (*url.URL, *url.Userinfo, error) {
 	if strings.ContainsAny(text, "?#") {
 		return nil, nil, invalid("the URL cannot have a query or a fragment")
 	}
-	authority, prefix, _ := strings.Cut(text, "/")
-	host, port, err := splitAuthority(authority)
-	if err != nil {
-		return nil, nil, err
-	}
-	address, err := url.Parse(strings.TrimRight("/"+strings.TrimLeft(prefix, "/"), "/"))
+	authorities, prefix, _ := strings.Cut(text, "/")
+	path, err := url.Parse(strings.TrimRight("/"+strings.TrimLeft(prefix, "/"), "/"))
 	if err != nil {
 		return nil, nil, invalid("the URL's path has a control character or a bad %% escape")
 	}
-	if scheme == "https" {
-		port = cmp.Or(port, "443")
+	for authority := range strings.SplitSeq(strings.TrimSuffix(authorities, ","), ",") {
+		host, port, err := splitAuthority(strings.TrimSpace(authority))
+		if err != nil {
+			return nil, nil, err
+		}
+		if scheme == "https" {
+			port = cmp.Or(port, "443")
+		}
+		node := *path
+		node.Scheme, node.Host = cmp.Or(scheme, "http"), net.JoinHostPort(host, cmp.Or(port, "9200"))
+		if scheme == "" && (port == "443" || unwrap(c.CACertFile)+unwrap(c.ClientCertFile) != "") {
+			node.Scheme = "https"
+		}
+		nodes = append(nodes, &node)
 	}
-	if scheme == "" && (port == "443" || unwrap(c.CACertFile) != "") {
-		scheme = "https"
+	return nodes, user, nil
+}
+
+func joined(addresses []*url.URL) string {
+	texts := make([]string, len(addresses))
+	for i, address := range addresses {
+		texts[i] = address.String()
 	}
-	address.Scheme, address.Host = cmp.Or(scheme, "http"), net.JoinHostPort(host, cmp.Or(port, "9200"))
-	return address, user, nil
+	return strings.Join(texts, ",")
 }
 
 func cutScheme(text string) (scheme, rest string, err error) {
@@ -73,7 +108,7 @@ func cutScheme(text string) (scheme, rest string, err error) {
 	case scheme != "http" && scheme != "https":
 		return "", "", invalid("the URL must begin with http:// or https://, or with the host")
 	case strings.Contains(rest, "://"):
-		return "", "", invalid("the URL has more than one address or scheme: give one")
+		return "", "", invalid("the URL has more than one scheme: put a comma between two addresses")
 	}
 	return scheme, rest, nil
 }
@@ -97,9 +132,6 @@ func cutCredentials(text string) (user *url.Userinfo, rest string, err error) {
 }
 
 func splitAuthority(authority string) (host, port string, err error) {
-	if strings.Contains(authority, ",") {
-		return "", "", invalid("the URL has more than one address: give one")
-	}
 	authority = strings.Replace(authority, "%25", "%", 1) // An IPv6 zone.
 	host, port, err = net.SplitHostPort(authority)
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 type Config struct {
 	// URL is a host, a host with a port, a full URL with an optional path prefix and credentials, or
 	// a Cloud ID. No port means 9200, or 443 after https://. No scheme means http, or https if the
-	// port is 443 or there is a CA file.
+	// port is 443 or there is a certificate. Several nodes of one cluster have commas between them.
 	URL string
 	// CloudID names an Elastic Cloud deployment, in place of URL.
 	CloudID string
@@ -32,6 +32,12 @@ type Config struct {
 	APIKey string
 	// CACertFile is a PEM file of the authorities to trust. Empty means the system's.
 	CACertFile string
+	// ClientCertFile is a PEM file with the client's certificate, and ClientKeyFile one with its key. Empty
+	// means that the key is in the first.
+	ClientCertFile, ClientKeyFile string
+	// Sign, unless nil, is given each request as it will be sent, with its body, and can set its headers. It is
+	// called from several goroutines.
+	Sign func(request *http.Request, body []byte) error
 	// Compress turns on gzip in both directions, which pays only on a slow network.
 	Compress bool
 	// ReplyTimeout is the longest wait for a reply to begin. Zero means five minutes.
@@ -107,16 +113,16 @@ func encode(text string) string { return base64.StdEncoding.EncodeToString([]byt
 
 // String gives the address and the kind of credentials.
 func (c Config) String() string {
-	address, user, err := c.address()
+	addresses, user, err := c.addresses()
 	switch {
 	case err != nil:
 		return "(no valid address)"
 	case c.APIKey != "":
-		return address.String() + " with an API key"
+		return joined(addresses) + " with an API key"
 	case c.Password != "" || user != nil:
-		return address.String() + " with a password"
+		return joined(addresses) + " with a password"
 	}
-	return address.String()
+	return joined(addresses)
 }
 
 // Format prints [Config.String] for every verb.

@@ -1,12 +1,13 @@
 // Package connect turns a connection string and credentials into a transport for Elasticsearch or
 // OpenSearch.
 //
-// The transport does not retry, follow redirects or discover nodes: the packages that use it know
-// which requests are safe to repeat. A host that already has an *elasticsearch.Client can use that
+// The transport repeats no request that it has sent, follows no redirect and discovers no node: the
+// packages that use it know which requests are safe to repeat. A host that already has an *elasticsearch.Client can use that
 // instead.
 package connect
 
 import (
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"crypto/tls"
@@ -17,12 +18,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
+	"strings"
 	"time"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -33,10 +32,10 @@ const (
 	idleConnections = 64
 )
 
-// Client is an esapi.Transport to one address. It is safe for concurrent use.
+// Client is an esapi.Transport to the nodes of one cluster. It is safe for concurrent use.
 type Client struct {
-	address *url.URL
-	pool    *http.Transport
+	addresses []*url.URL
+	pool      *http.Transport
 	// send is a func so that no way of printing a Client can reach the credentials.
 	send func(*http.Request) (*http.Response, error)
 }
@@ -44,7 +43,7 @@ type Client struct {
 // New checks the configuration and returns a client. It does not contact the server. Its errors match
 // eserr.ErrInvalid and hold no secret.
 func New(config Config) (*Client, error) {
-	address, user, err := config.address()
+	addresses, user, err := config.addresses()
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +51,7 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	authorities, err := loadAuthorities(unwrap(config.CACertFile))
+	security, err := config.tls()
 	if err != nil {
 		return nil, err
 	}
@@ -62,49 +61,75 @@ func New(config Config) (*Client, error) {
 	pool := &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:       &tls.Config{RootCAs: authorities, MinVersion: tls.VersionTLS12},
+		TLSClientConfig:       security,
 		TLSHandshakeTimeout:   connectTimeout,
 		ResponseHeaderTimeout: cmp.Or(config.ReplyTimeout, defaultReplyTimeout),
 		IdleConnTimeout:       idleTimeout,
 		MaxIdleConnsPerHost:   idleConnections,
 		DisableCompression:    !config.Compress,
 	}
+	var sender http.RoundTripper = pool
+	if config.Sign != nil {
+		sender = signer{config.Sign, pool}
+	}
+	nodes := make([]*url.URL, len(addresses))
+	for i, address := range addresses {
+		nodes[i] = &url.URL{Scheme: address.Scheme, Host: address.Host}
+	}
 	//nolint:staticcheck // NewClient compresses only into pooled buffers, which it reuses while a body can still be in flight.
 	transport, err := elastictransport.New(elastictransport.Config{
-		URLs:                []*url.URL{{Scheme: address.Scheme, Host: address.Host}},
+		URLs:                nodes,
 		UserAgent:           "esthread",
 		Header:              header,
-		DisableRetry:        true,
+		DisableRetry:        len(nodes) == 1,
+		MaxRetries:          len(nodes) - 1,
+		RetryOnError:        neverSent,
+		RetryOnStatus:       []int{noStatus},
 		CompressRequestBody: config.Compress,
 		// A higher level costs more time than its smaller bodies save.
 		CompressRequestBodyLevel: gzip.BestSpeed,
-		Transport:                pool,
+		Transport:                sender,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{address: address, pool: pool, send: transport.Perform}, nil
+	return &Client{addresses: addresses, pool: pool, send: transport.Perform}, nil
 }
 
-// loadAuthorities returns nil, which means the system's, for an empty path.
-func loadAuthorities(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, invalid("read the CA file: %w", err)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	authorities := x509.NewCertPool()
-	if err != nil || !authorities.AppendCertsFromPEM(text) {
-		return nil, invalid("the CA file %s holds no certificate in PEM form", path)
-	}
-	return authorities, nil
+// noStatus keeps elastictransport from its default statuses, on which it would send a request again.
+const noStatus = -1
+
+// neverSent lets another node take a request that found no connection.
+func neverSent(request *http.Request, err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial" && request.Context().Err() == nil
 }
 
-// URL is the address in full, without credentials.
-func (c *Client) URL() string { return c.address.String() }
+// signer comes last, since a signature covers the host and the compressed body.
+type signer struct {
+	sign func(*http.Request, []byte) error
+	next http.RoundTripper
+}
+
+func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
+	var body []byte
+	request = request.Clone(request.Context())
+	if request.Body != nil && request.Body != http.NoBody {
+		var err error
+		body, err = io.ReadAll(request.Body)
+		if err = cmp.Or(err, request.Body.Close()); err != nil {
+			return nil, err
+		}
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	if err := s.sign(request, body); err != nil {
+		return nil, fmt.Errorf("sign the request: %w", err)
+	}
+	return s.next.RoundTrip(request)
+}
+
+// URL is the address in full, without credentials. Several have commas between them.
+func (c *Client) URL() string { return joined(c.addresses) }
 
 // String returns [Client.URL].
 func (c *Client) String() string { return c.URL() }
@@ -115,8 +140,8 @@ func (c *Client) Perform(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	// elastictransport would add the prefix too, but turns %2F into a slash in doing so.
 	request.URL = &url.URL{
-		Path:     c.address.Path + request.URL.Path,
-		RawPath:  c.address.EscapedPath() + request.URL.EscapedPath(),
+		Path:     c.addresses[0].Path + request.URL.Path,
+		RawPath:  c.addresses[0].EscapedPath() + request.URL.EscapedPath(),
 		RawQuery: request.URL.RawQuery,
 	}
 	request.Host = ""
@@ -137,7 +162,10 @@ func (c *Client) hint(err error) string {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return " (the server does not speak TLS: try http://)"
 	}
-	if errors.Is(err, io.EOF) && c.address.Scheme == "http" {
+	if strings.Contains(err.Error(), "certificate required") {
+		return " (the server asks for a client certificate)"
+	}
+	if errors.Is(err, io.EOF) && c.addresses[0].Scheme == "http" {
 		return " (the server hung up: if it expects TLS, use https://)"
 	}
 	return ""

@@ -9,20 +9,19 @@ import (
 )
 
 func FuzzAnAddressIsAURLThatReadsBack(f *testing.F) {
-	for _, seed := range []string{"localhost", " 'https://u:p%2F@es.example:443/a%2Fb/' ", "[fe80::1%25eth0]:9201", "::1", "name:ZXMuZXhhbXBsZTo5MjQzJGFiYyRkZWY=", "http:/x", "bücher.example/ä b"} {
+	for _, seed := range []string{"localhost", " 'https://u:p%2F@es.example:443/a%2Fb/' ", "[fe80::1%25eth0]:9201", "::1", "a,b:1", "name:ZXMuZXhhbXBsZTo5MjQzJGFiYyRkZWY=", "http:/x", "bücher.example/ä b"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		address, _, err := Config{URL: text}.address()
-		if err != nil {
-			return
+		addresses, _, _ := Config{URL: text}.addresses()
+		for _, address := range addresses {
+			parsed, err := url.Parse(address.String())
+			require.NoError(t, err)
+			require.Nil(t, parsed.User)
+			require.Equal(t, address.Host, parsed.Host)
+			require.Equal(t, address.Path, parsed.Path)
+			require.NotEmpty(t, parsed.Port())
 		}
-		parsed, err := url.Parse(address.String())
-		require.NoError(t, err)
-		require.Nil(t, parsed.User)
-		require.Equal(t, address.Host, parsed.Host)
-		require.Equal(t, address.Path, parsed.Path)
-		require.NotEmpty(t, parsed.Port())
 	})
 }
 
@@ -34,7 +33,7 @@ func FuzzAPasswordIsReadExactlyAndNeverShown(f *testing.F) {
 		const marker = "hunter2hunter2"
 		secret := marker + password
 		config := Config{URL: before + url.UserPassword("user", secret).String() + "@" + after}
-		_, user, err := config.address()
+		_, user, err := config.addresses()
 		if strings.Contains(before+after, marker) {
 			return
 		}

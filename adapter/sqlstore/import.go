@@ -5,15 +5,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/esthread/esthread/adapter/thread"
+	"github.com/esthread/esthread/internal/files"
 	"github.com/esthread/esthread/internal/storerule"
 	"github.com/esthread/esthread/mapping"
 )
@@ -22,6 +20,11 @@ import (
 type ImportOptions struct {
 	// Owner owns a new item whose line names none. Empty leaves such an item without an owner.
 	Owner string
+	// DryRun counts what would be done, and changes nothing.
+	DryRun bool
+	// OnEmptied, unless nil, is told of each line that takes all of an item's properties away. It must not
+	// use the store.
+	OnEmptied func(line int, id string)
 
 	_ [0]func()
 }
@@ -33,7 +36,9 @@ type ImportReport struct {
 	Unchanged int `json:"unchanged"`
 	// Ownerless is how many of the created items have no owner, so that only a subscription shows
 	// them to a channel.
-	Ownerless    int `json:"ownerless"`
+	Ownerless int `json:"ownerless"`
+	// Emptied is how many of the updated items had properties, and are left with none.
+	Emptied      int `json:"emptied,omitzero"`
 	LinksAdded   int `json:"linksAdded"`
 	LinksRemoved int `json:"linksRemoved"`
 
@@ -42,36 +47,30 @@ type ImportReport struct {
 
 // Import creates or replaces items, and the links from them, from what [Store.Export] writes. Where
 // a line leaves out shapes, owner or locator, the item keeps its own. A link's target may come later.
-// The objects may be indented or in an array, and the text may be UTF-16 with a byte order mark.
+// The objects may be indented or in an array, and the text may be gzipped, or UTF-16 with a byte order mark.
 //
-// A bad line gives eserr.ErrInvalid with its number, and nothing is changed. The input is copied to a
-// temporary file first, so that no lock is held while waiting for it and memory stays bounded.
+// A bad line gives eserr.ErrInvalid with its number, and a stamped one whose item has changed since the export
+// gives eserr.ErrConflict. Nothing is changed then. The input is copied to a temporary file first, so that no
+// lock is held while waiting for it and memory stays bounded.
 func (s *Store) Import(ctx context.Context, from io.Reader, options ImportOptions) (ImportReport, error) {
-	spool, err := os.CreateTemp("", "esthread-import-")
-	if err != nil {
-		return ImportReport{}, fmt.Errorf("make a temporary file: %w", err)
-	}
-	// Where an open file can be removed, not even a kill leaves it behind.
-	stillNamed := os.Remove(spool.Name()) != nil
-	defer func() {
-		if _ = spool.Close(); stillNamed {
-			_ = os.Remove(spool.Name())
-		}
-	}()
+	var spool files.Spool
+	defer spool.Close()
+	run := importer{options: options}
+	passes := []func(*change, []numberedLine) error{run.storeItems, run.storeLinks}
+	stamped := false
 	// Reading the lines as they are copied refuses endless input before it has filled the disk.
-	for _, err := range batchesOfLines(io.TeeReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), spool)) {
+	for lines, err := range batchesOfLines(io.TeeReader(files.Text(from), &spool)) {
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return ImportReport{}, err
 		}
+		stamped = stamped || slices.ContainsFunc(lines, isStamped)
 	}
-	size, err := spool.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return ImportReport{}, err
+	if stamped {
+		passes = slices.Insert(passes, 0, checkStamps)
 	}
-	run := importer{options: options}
-	err = s.change(ctx, func(c *change) error {
-		for _, pass := range []func(*change, []numberedLine) error{run.storeItems, run.storeLinks} {
-			for lines, err := range batchesOfLines(io.NewSectionReader(spool, 0, size)) {
+	err := s.change(ctx, func(c *change) error {
+		for _, pass := range passes {
+			for lines, err := range batchesOfLines(spool.Reader()) {
 				if err == nil {
 					err = pass(c, lines)
 				}
@@ -80,13 +79,19 @@ func (s *Store) Import(ctx context.Context, from io.Reader, options ImportOption
 				}
 			}
 		}
+		if options.DryRun {
+			return errRehearsed
+		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errRehearsed) {
 		return ImportReport{}, err
 	}
 	return run.report, nil
 }
+
+// errRehearsed rolls a dry run back.
+var errRehearsed = errors.New("it was a dry run")
 
 type importer struct {
 	options ImportOptions
@@ -100,9 +105,10 @@ func (im *importer) storeItems(c *change, lines []numberedLine) error {
 	for i := range lines {
 		lineOf[lines[i].ID] = &lines[i]
 	}
-	old, unchanged := lookups{}, map[string]bool{}
+	old, unchanged, emptied := lookups{}, map[string]bool{}, map[string]bool{}
 	err := lookUpEach(c.session, everyone, whole, mapped(lines, idOfLine), func(item mapping.Item, _ bool) {
 		unchanged[item.ID] = storerule.SameContent(lineOf[item.ID].over(item), compacted(item))
+		emptied[item.ID] = hasProperties(item.Properties) && !hasProperties(lineOf[item.ID].Properties)
 		item.Name, item.Properties = "", nil // Short lines can replace large items.
 		old[item.ID] = thread.Lookup{Status: thread.Found, Item: item}
 	})
@@ -128,10 +134,17 @@ func (im *importer) storeItems(c *change, lines []numberedLine) error {
 		default:
 			im.report.Updated++
 		}
+		if emptied[line.ID] {
+			if im.report.Emptied++; im.options.OnEmptied != nil {
+				im.options.OnEmptied(line.number, line.ID)
+			}
+		}
 		items = append(items, item)
 	}
 	return c.putItems(items, old)
 }
+
+func hasProperties(properties json.RawMessage) bool { return bytes.ContainsRune(properties, ':') }
 
 // compacted gives an item as its line would have it.
 func compacted(item mapping.Item) mapping.Item {

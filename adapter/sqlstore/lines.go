@@ -176,7 +176,7 @@ func explain(err error) error {
 	path := string(semantic.JSONPointer)[min(1, len(semantic.JSONPointer)):]
 	if errors.Is(err, jsonv2.ErrUnknownName) {
 		return fmt.Errorf("unknown key %q; an item has id, shapes, name, owner, locator (index, elasticsearchId), "+
-			"properties and links (name, target)", path)
+			"properties, links (name, target) and stamp", path)
 	}
 	wanted := map[reflect.Kind]string{reflect.String: "a string", reflect.Slice: "an array", reflect.Struct: "an object"}
 	return fmt.Errorf("%q must be %s", path, wanted[semantic.GoType.Kind()])

@@ -1,11 +1,15 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
+	"fmt"
 	"iter"
 	"slices"
 
+	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/storerule"
 	"github.com/esthread/esthread/mapping"
 )
@@ -50,7 +54,7 @@ func Open(ctx context.Context, db *sql.DB) (*Store, error) {
 
 // Channel returns the thread as the named channel sees it.
 func (s *Store) Channel(name string) *View {
-	return &View{store: s, audience: seenBy(s.db.dialect, name)}
+	return &View{store: s, channel: name, audience: seenBy(s.db.dialect, name)}
 }
 
 // Put creates or replaces items and adds links, whose ends must exist by then. Other links stay.
@@ -78,6 +82,41 @@ func (s *Store) Put(ctx context.Context, items []mapping.Item, links ...mapping.
 		}
 		return c.addLinks(links)
 	})
+}
+
+// Set gives an item these properties, and leaves the rest of it alone. One with no value is removed. An
+// unknown id gives eserr.ErrItemNotFound.
+func (s *Store) Set(ctx context.Context, id string, properties ...mapping.Member) error {
+	return s.change(ctx, func(c *change) error {
+		found, err := lookUp(c.session, everyone, whole, []string{id})
+		if err != nil || !found.has(id) {
+			return cmp.Or(err, storerule.NotFound(id))
+		}
+		item := found[id].Item
+		old, err := mapping.ParseObject(item.Properties)
+		if err != nil {
+			return fmt.Errorf("the properties of item %q are %w", id, err)
+		}
+		for _, property := range properties {
+			if property.Value != nil && !json.Valid(property.Value) {
+				return fmt.Errorf("%w: the value of %q is not JSON", eserr.ErrInvalid, property.Name)
+			}
+		}
+		item.Properties = old.With(properties...).JSON()
+		if err := storerule.CheckItems([]mapping.Item{item}); err != nil || storerule.SameContent(item, found[id].Item) {
+			return err
+		}
+		return c.putItems([]mapping.Item{item}, found)
+	})
+}
+
+// Shapes lists those that items have, in order. It reads every item.
+func (s *Store) Shapes(ctx context.Context) (shapes []string, err error) {
+	err = s.db.read(ctx, func(session *session) (err error) {
+		shapes, err = session.shapes("SELECT DISTINCT shapes FROM esthread_items WHERE removed = 0")
+		return err
+	})
+	return distinct(shapes), err
 }
 
 // Unlink removes links. One that does not exist is passed over.

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -41,20 +42,75 @@ func (s *Store) UnsubscribeShapes(ctx context.Context, channel string, shapes ..
 
 // SubscribedShapes returns the shapes that a channel subscribes to, in a stable order.
 func (s *Store) SubscribedShapes(ctx context.Context, channel string) (shapes []string, err error) {
-	err = s.db.read(ctx, func(session *session) error {
-		shapes = nil
-		return session.query("SELECT shape FROM esthread_shape_subscriptions WHERE channel = ? ORDER BY shape", []any{channel},
-			func(rows *sql.Rows) error {
-				var list string
-				if err := rows.Scan(&list); err != nil {
-					return err
-				}
-				one, err := decodeShapes(list)
-				shapes = append(shapes, one...)
-				return err
-			})
+	err = s.db.read(ctx, func(session *session) (err error) {
+		shapes, err = session.shapes(shapesOfChannel, channel)
+		return err
 	})
 	return shapes, err
+}
+
+const shapesOfChannel = "SELECT shape FROM esthread_shape_subscriptions WHERE channel = ? ORDER BY shape"
+
+// shapes joins the lists in a query's one column.
+func (s *session) shapes(query string, args ...any) (shapes []string, err error) {
+	err = s.query(query, args, func(rows *sql.Rows) error {
+		var list string
+		if err := rows.Scan(&list); err != nil {
+			return err
+		}
+		some, err := decodeShapes(list)
+		shapes = append(shapes, some...)
+		return err
+	})
+	return shapes, err
+}
+
+// Subscriptions is what one channel subscribes to.
+type Subscriptions struct {
+	Shapes []string `json:"shapes"`
+	// Items counts the subscriptions to single items.
+	Items int64 `json:"items"`
+
+	_ [0]func()
+}
+
+// Subscriptions gives those of each channel that has any, by its name.
+func (s *Store) Subscriptions(ctx context.Context) (all map[string]Subscriptions, err error) {
+	err = s.db.snapshot(ctx, func(session *session) error {
+		all = map[string]Subscriptions{}
+		err := session.query(`SELECT channel, count(*) FROM esthread_item_subscriptions GROUP BY channel
+			UNION ALL SELECT DISTINCT channel, 0 FROM esthread_shape_subscriptions`, nil, func(rows *sql.Rows) error {
+			var channel string
+			var items int64
+			err := rows.Scan(&channel, &items)
+			all[channel] = Subscriptions{Items: all[channel].Items + items}
+			return err
+		})
+		for channel, found := range all {
+			if err == nil {
+				found.Shapes, err = session.shapes(shapesOfChannel, channel)
+				all[channel] = found
+			}
+		}
+		return err
+	})
+	return all, err
+}
+
+// UnsubscribeAll implements [thread.Unsubscriber].
+func (v *View) UnsubscribeAll(ctx context.Context) error {
+	return v.store.change(ctx, func(c *change) error {
+		shapes, err := c.shapes(shapesOfChannel, v.channel)
+		for _, shape := range shapes {
+			err = cmp.Or(err, c.announceShape(v.channel, shape))
+		}
+		const subscribed = " IN (SELECT id FROM esthread_item_subscriptions WHERE channel = ?)"
+		return cmp.Or(err,
+			c.announce(itemTable, "", "id"+subscribed, v.channel),
+			c.announce(linkTable, "", "source"+subscribed, v.channel),
+			c.run("DELETE FROM esthread_item_subscriptions WHERE channel = ?", v.channel),
+			c.run("DELETE FROM esthread_shape_subscriptions WHERE channel = ?", v.channel))
+	})
 }
 
 func (s *Store) changeItemSubscriptions(ctx context.Context, statement, channel string, ids []string) error {

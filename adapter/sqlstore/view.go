@@ -14,6 +14,7 @@ import (
 // View is a [Store] as one channel sees it: a [thread.Thread], [thread.Linker] and [thread.Feed].
 type View struct {
 	store    *Store
+	channel  string
 	audience audience
 }
 

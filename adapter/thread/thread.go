@@ -136,3 +136,9 @@ type Result struct {
 
 	_ [0]func()
 }
+
+// Unsubscriber is a [Thread] whose subscriptions a reset can end.
+type Unsubscriber interface {
+	// UnsubscribeAll ends every subscription of the channel. Having none is no error.
+	UnsubscribeAll(ctx context.Context) error
+}

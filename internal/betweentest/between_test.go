@@ -4,6 +4,7 @@ package betweentest
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/dump"
 	"github.com/esthread/esthread/adapter/estest"
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
@@ -95,6 +97,23 @@ func carries(t *testing.T, from, to *estest.Server, definition string) {
 	assert.Empty(t, p.copies(adapter.Counts{Updated: 1, Deleted: 1, Unchanged: 2499}).FullReason)
 	found = p.diff()
 	assert.False(t, found.HasDifferences(), "%+v", found)
+
+	p.to.Index += "-restored"
+	assert.Empty(t, p.restores().Warnings)
+	assert.Equal(t, odd, string(to.Do(t, http.MethodGet, p.to.Index+"/_source/odd?routing=r", "")))
+	found = p.diff()
+	assert.False(t, found.HasDifferences(), "%+v", found)
+}
+
+// restores takes the source to the target through a dump.
+func (p pair) restores() dump.Report {
+	p.Helper()
+	var file bytes.Buffer
+	_, err := dump.Write(p.Context(), &file, dump.WriteOptions{Options: dump.Options{Transport: p.from.Transport}, Indices: []string{p.from.Index}})
+	require.NoError(p, err)
+	report, err := dump.Restore(p.Context(), &file, dump.RestoreOptions{Options: dump.Options{Transport: p.to.Transport}, As: p.to.Index})
+	require.NoError(p, err)
+	return report
 }
 
 func TestBetweenClusters(t *testing.T) {
@@ -110,6 +129,7 @@ func TestBetweenClusters(t *testing.T) {
 		openSearch.Do(t, http.MethodPut, "own-setting", `{"settings":{"index.search.concurrent_segment_search.mode":"none"}}`)
 		report := newPair(t, openSearch, "own-setting", eight, "own-setting").copies(adapter.Counts{})
 		assert.Contains(t, report.Warnings[0], "index.search.concurrent_segment_search.mode")
+		assert.Contains(t, newPair(t, openSearch, "own-setting", eight, "restored").restores().Warnings[0], "index.search.concurrent_segment_search.mode")
 
 		eight.Do(t, http.MethodPut, "own-type", `{"mappings":{"properties":{"all":{"type":"flattened"}}}}`)
 		_, err := newPair(t, eight, "own-type", openSearch, "own-type").copy()

@@ -2,7 +2,6 @@ package entries
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/internal/es/hits"
 	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/internal/es/wire"
@@ -34,13 +34,20 @@ type Index struct {
 	reader *source.Reader
 }
 
-// Open checks the settings, whose zero values are those of [source.Config]. It sends no request.
-func Open(transport esapi.Transport, name string, retries int, retryDelay time.Duration) (*Index, error) {
+// Policy gives the retries of a host's settings, whose zero values are those of [source.Config].
+func Policy(given *esretry.Policy, retries int, delay time.Duration) (retry.Policy, error) {
+	if fault := retry.Fault(given, retries, delay); fault != "" {
+		return retry.Policy{}, fmt.Errorf("%w: %s", eserr.ErrInvalid, fault)
+	}
+	return retry.From(given, retries, delay, 2*time.Second), nil
+}
+
+// Open checks the settings. It sends no request.
+func Open(transport esapi.Transport, name string, policy retry.Policy) (*Index, error) {
 	if err := mapping.CheckIndexName(name); err != nil {
 		return nil, fmt.Errorf("index %q: %w: %w", name, eserr.ErrInvalid, err)
 	}
-	policy := retry.Policy{Retries: cmp.Or(retries, 5), Delay: cmp.Or(retryDelay, 2*time.Second)}
-	reader, err := source.NewReader(source.Config{Transport: transport, Retries: policy.Retries, RetryDelay: policy.Delay})
+	reader, err := source.NewReader(source.Config{Transport: transport, Retry: policy.Exported()})
 	if err != nil {
 		return nil, fmt.Errorf("index %q: %w", name, err)
 	}

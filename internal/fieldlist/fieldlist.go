@@ -12,6 +12,8 @@ import (
 // Field is a field of a mapping, named by its path.
 type Field struct {
 	Name, Type string
+	// Format is a date's, if the mapping gives one.
+	Format string
 	// Derived marks a multi-field, a field alias or a runtime field.
 	Derived bool
 	// Excluded marks a field whose values the mapping keeps out of _source.
@@ -20,6 +22,7 @@ type Field struct {
 
 type property struct {
 	Type       string              `json:"type"`
+	Format     string              `json:"format"`
 	Properties map[string]property `json:"properties"`
 	Fields     map[string]property `json:"fields"`
 }
@@ -70,7 +73,7 @@ func matcher(patterns []string) *regexp.Regexp {
 
 func (l *lister) add(prefix string, properties map[string]property, derived bool) {
 	for name, p := range properties {
-		field := Field{Name: prefix + name, Type: cmp.Or(p.Type, "object"), Derived: derived || p.Type == "alias"}
+		field := Field{Name: prefix + name, Type: cmp.Or(p.Type, "object"), Format: p.Format, Derived: derived || p.Type == "alias"}
 		// An object that is not included still holds those of its fields that are.
 		field.Excluded = !field.Derived && (l.excludes != nil && l.excludes.MatchString(field.Name) ||
 			l.includes != nil && len(p.Properties) == 0 && !l.includes.MatchString(field.Name))

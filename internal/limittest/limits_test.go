@@ -24,6 +24,7 @@ import (
 	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/entries/linkindex"
+	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
@@ -120,7 +121,7 @@ func TestEachLimitIsWhereItIsStatedAndCostsLittleToPass(t *testing.T) {
 	require.NoError(t, err)
 	log, err := commitlog.NewLog(commitlog.LogConfig{Name: "log", Store: entries, Index: "i"})
 	require.NoError(t, err)
-	links, err := linkindex.Open(noServer{}, "relations", -1, 0)
+	links, err := linkindex.Open(noServer{}, "relations", retry.Policy{})
 	require.NoError(t, err)
 	unflatten := func(name string) error {
 		return errorOf(mapping.Unflatten(mapping.Object{{Name: name, Value: []byte("1")}}))

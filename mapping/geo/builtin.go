@@ -29,8 +29,8 @@ func Builtin(crs CRS) (Transform, error) {
 	case laterNAD83Zones[code] != 0:
 		return utm(grs80, laterNAD83Zones[code], 0), nil
 	}
-	return nil, invalid("%w %s: this build has only Web Mercator, the British grid, and degrees and UTM on WGS 84, ETRS89 "+
-		"and NAD83; for any other, install libproj-dev and build with -tags proj (package mapping/geo/proj)", ErrUnknownCRS, crs)
+	return nil, invalid("%w %s: only Web Mercator, the British grid, and degrees and UTM on WGS 84, ETRS89 "+
+		"and NAD83 are built in; for any other, install PROJ (on Debian, proj-bin), which package mapping/geo/proj uses", ErrUnknownCRS, crs)
 }
 
 var laterNAD83Zones = map[int]int{9712: 24, 3372: 59, 3373: 60}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -89,6 +90,24 @@ func (p Projections) find(crs CRS) (Transform, error) {
 }
 
 var errOutside = errors.New("is that their coordinate system?")
+
+// Projected gives a geometry in WGS 84 with its positions in another system, to a ten-millionth of its unit.
+// The function turns a longitude and a latitude into that system's x and y.
+func (g Geometry) Projected(to func(lon, lat float64) (x, y float64, err error)) (Geometry, error) {
+	return g.mapPieces(func(_ shape, paths piece) (piece, error) {
+		for i := range paths {
+			paths[i] = slices.Clone(paths[i])
+			for j, at := range paths[i] {
+				x, y, err := to(at.x.value, at.y.value)
+				if err != nil {
+					return nil, invalid("the coordinates %s cannot be projected: %w", at, err)
+				}
+				paths[i][j].x, paths[i][j].y = computed(math.Round(x*1e7)/1e7), computed(math.Round(y*1e7)/1e7)
+			}
+		}
+		return paths, nil
+	})
+}
 
 func (g Geometry) reproject(transform Transform) (Geometry, error) {
 	if transform == nil {

@@ -54,7 +54,7 @@ func TestAMissingSystemIsRefusedByName(t *testing.T) {
 	err := geo.Feature{CRS: "EPSG:2154"}.CheckCoordinates(nil)
 	require.ErrorIs(t, err, geo.ErrUnknownCRS)
 	require.ErrorContains(t, err, "EPSG:2154")
-	require.ErrorContains(t, err, "-tags proj")
+	require.ErrorContains(t, err, "proj-bin")
 }
 
 func TestCoordinatesOutsideTheirSystem(t *testing.T) {

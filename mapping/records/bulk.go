@@ -1,10 +1,12 @@
 package records
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/esthread/esthread/mapping"
+	"github.com/esthread/esthread/mapping/geo"
 )
 
 var actionMembers = []string{"_index", "_id", "_type", "routing", "_routing"}
@@ -63,19 +65,27 @@ func (a *bulkAction) addressed() bool {
 	return a.target.Get("_id") != nil || a.target.Get("_index") != nil
 }
 
-func (c *content) fromBulk(a *bulkAction, document []byte) error {
+func (c *content) fromBulk(a *bulkAction, body []byte, options *ReadOptions) (change Change, _ error) {
+	known := actionMembers
 	if a.name != "index" && a.name != "create" {
-		return invalid(`the bulk action %q holds no whole document; only "index" and "create" can be read`, a.name)
+		// Without retries, an update that meets another write fails, and says so.
+		change, known = Change(a.name), append([]string{"retry_on_conflict", "_retry_on_conflict"}, actionMembers...)
 	}
-	if others := otherThan(actionMembers, a.target); len(others) > 0 {
-		return invalid("the bulk action's settings %q cannot be honoured", others)
+	switch others := otherThan(known, a.target); {
+	case change != "" && !options.Changes:
+		return "", invalid(`the bulk action %q holds no whole document; only "index" and "create" can be read`, a.name)
+	case len(others) > 0:
+		return "", invalid("the bulk action's settings %q cannot be honoured", others)
+	case change == Update && (options.Latitude != "" || cmp.Or(options.CRS, geo.WGS84) != geo.WGS84):
+		return "", invalid("an update is sent as it is, so no point is made of it and nothing in it is reprojected")
+	case change != Delete:
+		c.feature.Properties = body
 	}
-	c.feature.Properties = document
 	routing := a.target.Get("routing")
 	if routing == nil {
 		routing = a.target.Get("_routing") // Its name before version 7.
 	}
-	return c.identify(a.target.Get("_id"), routing, a.target.Get("_index"))
+	return change, c.identify(a.target.Get("_id"), routing, a.target.Get("_index"))
 }
 
 func (b *bulkLines) finish() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/esthread/esthread/internal/files"
 	"github.com/esthread/esthread/mapping/geo"
 )
 
@@ -18,7 +19,7 @@ type collection struct {
 	*reading
 	outline
 	crs     geo.CRS
-	waiting spool
+	waiting files.Spool
 	later   *scanner
 	// last is held back, to carry the names of the members that follow it.
 	last *frame
@@ -29,7 +30,7 @@ type collection struct {
 // collection reads the FeatureCollection that comes next. One that proves to be a document fails as a record.
 func (r *reading) collection(s *scanner, followsRecords bool) error {
 	c := collection{reading: r}
-	defer c.waiting.close()
+	defer c.waiting.Close()
 	line, earlier := s.line, len(r.ignored)
 	err := c.members(s)
 	objection := c.objection()
@@ -85,8 +86,9 @@ func (c *collection) members(s *scanner) error {
 
 func (c *collection) list(s *scanner) error {
 	if c.crs == "" || c.objection() != "" {
-		c.later = newScanner(&c.waiting, s.line, s.offset)
+		line, offset := s.line, s.offset
 		_, err := s.copyValue(&c.waiting, true)
+		c.later = newScanner(c.waiting.Reader(), line, offset)
 		return err
 	}
 	return s.elements(func(element frame) error {

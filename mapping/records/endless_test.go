@@ -29,7 +29,7 @@ func (e *endless) Read(into []byte) (int, error) {
 
 func TestARecordWithoutEndStopsTheReading(t *testing.T) {
 	for name, c := range map[string]struct{ start, fill string }{
-		"zeros":      {"", "\x00"},
+		"zeros":      {"{", "\x00"},
 		"a line":     {`{"a":"`, "a"},
 		"an element": {`[{"a":"`, "a"},
 		"a feature":  {`{"type":"FeatureCollection","features":[{"a":["`, strings.Repeat("a", 100) + `","`},

@@ -8,9 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/esthread/esthread/internal/files"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/mapping/geo"
 )
@@ -19,6 +17,8 @@ import (
 type Record struct {
 	// Feature is in the file's coordinate system, which its CRS names.
 	Feature geo.Feature
+	// Change is empty for a whole document. Only with [ReadOptions.Changes] can it be anything else.
+	Change Change
 	// Line is where the record begins, counted from 1.
 	Line int
 	// End is the number of bytes, in UTF-8, from the start of the input to the end of the record.
@@ -31,6 +31,19 @@ type Record struct {
 
 	_ [0]func()
 }
+
+// Change is an action of a bulk request that holds no whole document.
+type Change string
+
+const (
+	// Update has the server's request, such as {"doc":{"n":2}}, as the feature's properties.
+	Update Change = "update"
+	// Delete has only an id, and perhaps a routing.
+	Delete Change = "delete"
+)
+
+// ErrNotJSON marks input of another format. The error also matches eserr.ErrInvalid.
+var ErrNotJSON = errors.New("this is not JSON")
 
 // ReadOptions are the settings of [Read].
 type ReadOptions struct {
@@ -46,6 +59,14 @@ type ReadOptions struct {
 	// IDAttribute is the attribute that the caller takes ids from. With one, an "_id" can be an object,
 	// and a name such as "_id.$oid" makes that member the feature's ID.
 	IDAttribute string
+	// Changes gives a bulk request's updates and deletes as records with a Change. Without it they fail.
+	Changes bool
+	// Latitude and Longitude name two attributes that make a point, or its northing and easting. A record
+	// that has neither gets none.
+	Latitude, Longitude string
+	// Geometry lists the geometry fields of the index, if they are known. That point goes to the first
+	// geo_point among them, and a table's column to the one of its name.
+	Geometry []geo.Field
 
 	_ [0]func()
 }
@@ -56,8 +77,12 @@ type ReadOptions struct {
 // A FeatureCollection that does not begin with a "crs" passes through a temporary file, since one
 // may follow the features. So does any input that is read strictly.
 func Read(input io.Reader, options ReadOptions) iter.Seq2[Record, error] {
+	return stream(func(each func(Record) error) error { return read(input, options, each) })
+}
+
+func stream(all func(each func(Record) error) error) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		err := read(input, options, func(record Record) error {
+		err := all(func(record Record) error {
 			if !yield(record, nil) {
 				return errStopped
 			}
@@ -71,35 +96,45 @@ func Read(input io.Reader, options ReadOptions) iter.Seq2[Record, error] {
 
 var errStopped = errors.New("the caller has stopped reading")
 
-func read(input io.Reader, options ReadOptions, each func(Record) error) (err error) {
-	if options.CRS != "" {
-		if options.CRS, err = geo.ParseCRS(string(options.CRS)); err != nil {
-			return err
-		}
-		if err := (geo.Feature{CRS: options.CRS}).CheckCoordinates(options.Projections); err != nil {
-			return err
-		}
+func read(input io.Reader, options ReadOptions, each func(Record) error) error {
+	if err := options.prepare(); err != nil {
+		return err
 	}
-	input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+	input = files.Text(input)
 	if options.Strict {
-		var whole spool
-		defer whole.close()
-		trial := reading{options: options, each: func(record Record) error {
-			err := cmp.Or(record.Err, record.Feature.CheckCoordinates(options.Projections))
-			if err == nil && options.Check != nil {
-				err = options.Check(record.Feature)
-			}
-			if err != nil {
-				return fmt.Errorf("line %d: %w", record.Line, err)
-			}
-			return nil
-		}}
-		if err := trial.all(io.TeeReader(input, &whole)); err != nil {
+		var whole files.Spool
+		defer whole.Close()
+		if err := (&reading{options: options, each: options.try}).all(io.TeeReader(input, &whole)); err != nil {
 			return err
 		}
-		input = &whole
+		input = whole.Reader()
 	}
 	return (&reading{options: options, each: each}).all(input)
+}
+
+func (o *ReadOptions) prepare() (err error) {
+	if (o.Latitude == "") != (o.Longitude == "") {
+		return invalid("a point needs both a latitude and a longitude (--lat and --lon)")
+	}
+	if o.CRS == "" {
+		return nil
+	}
+	if o.CRS, err = geo.ParseCRS(string(o.CRS)); err != nil {
+		return err
+	}
+	return geo.Feature{CRS: o.CRS}.CheckCoordinates(o.Projections)
+}
+
+// try is the test of a record when reading is strict.
+func (o *ReadOptions) try(record Record) error {
+	err := cmp.Or(record.Err, record.Feature.CheckCoordinates(o.Projections))
+	if err == nil && o.Check != nil && record.Change == "" {
+		err = o.Check(record.Feature)
+	}
+	if err != nil {
+		return fmt.Errorf("line %d: %w", record.Line, err)
+	}
+	return nil
 }
 
 // reading is one pass over an input.
@@ -113,6 +148,9 @@ type reading struct {
 
 func (r *reading) all(input io.Reader) (err error) {
 	s := newScanner(input, 1, 0)
+	if err := s.requireJSON(); err != nil {
+		return err
+	}
 	// Among JSON lines, an array is a bad line and not a list of records.
 	inLines, begun := false, false
 	for first := s.skipSpace(); first != endOfInput; first, begun = s.skipSpace(), true {
@@ -138,6 +176,9 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 	if next.err == nil {
 		members, next.err = mapping.ParseDocument(next.text)
 	}
+	if members.Get(files.DumpKey) != nil {
+		return invalid("this is a dump, with definitions and counts among its lines: restore it")
+	}
 	action, waits, err := r.bulk.pair(members, next.line)
 	content := content{members: members, idAttribute: r.options.IDAttribute}
 	switch err = cmp.Or(next.err, err); {
@@ -145,7 +186,7 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 		return nil
 	case err != nil:
 	case action != nil:
-		err = content.fromBulk(action, next.text)
+		record.Change, err = content.fromBulk(action, next.text, &r.options)
 	default:
 		err = content.decode(next)
 	}
@@ -155,6 +196,9 @@ func (r *reading) emit(next frame, collectionCRS geo.CRS) error {
 			return fmt.Errorf("line %d: %w", next.line, err)
 		}
 		content.feature.CRS = cmp.Or(declared, collectionCRS, r.options.CRS)
+	}
+	if err == nil && record.Change == "" {
+		err = r.options.addPoint(&content.feature)
 	}
 	if record.Err = err; err == nil {
 		record.Feature, record.Ignored, r.ignored = content.feature, slices.Concat(r.ignored, content.ignored), nil

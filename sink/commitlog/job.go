@@ -77,7 +77,7 @@ func NewJob(config JobConfig) (*Job, error) {
 	settings := given.Config()
 	workers := settings.Workers
 	settings.Workers = 1 // One lane keeps a chunk's entries in order.
-	reader := &wire.Client{Transport: settings.Transport, Retry: retry.Policy{Retries: settings.Retries, Delay: settings.RetryDelay}}
+	reader := &wire.Client{Transport: settings.Transport, Retry: retry.From(settings.Retry, settings.Retries, settings.RetryDelay, 0)}
 
 	job := &Job{interval: cmp.Or(config.Interval, 30*time.Second)}
 	for i, log := range config.Logs {

@@ -6,13 +6,13 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/entries"
 	"github.com/esthread/esthread/internal/es/hits"
+	"github.com/esthread/esthread/internal/es/retry"
 	"github.com/esthread/esthread/mapping"
 )
 
@@ -20,8 +20,8 @@ import (
 type Index struct{ index *entries.Index }
 
 // Open is as [entries.Open].
-func Open(transport esapi.Transport, name string, retries int, retryDelay time.Duration) (*Index, error) {
-	index, err := entries.Open(transport, name, retries, retryDelay)
+func Open(transport esapi.Transport, name string, policy retry.Policy) (*Index, error) {
+	index, err := entries.Open(transport, name, policy)
 	return &Index{index}, err
 }
 

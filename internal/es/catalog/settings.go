@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -19,4 +20,14 @@ var (
 // SettingIsAmong takes a setting's full name.
 func SettingIsAmong(name string, groups ...string) bool {
 	return slices.ContainsFunc(groups, func(group string) bool { return strings.HasPrefix(name+".", "index."+group+".") })
+}
+
+var unknownSetting = regexp.MustCompile(`unknown setting \[index\.([^\]]+)\]`)
+
+// UnknownSetting gives, without its "index.", the setting that a server has refused as one that it lacks, or "".
+func UnknownSetting(refusal error) string {
+	if found := unknownSetting.FindStringSubmatch(refusal.Error()); found != nil {
+		return found[1]
+	}
+	return ""
 }

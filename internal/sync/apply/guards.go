@@ -23,7 +23,7 @@ type stoppable[P any] interface {
 // A dry run has no later stage, and counts it at once.
 func guardDelete[P stoppable[P]](s *step.Step, index string, planned P) P {
 	switch {
-	case s.Request.Operation == plan.Reset, s.Part.DeletesAtOnce:
+	case s.Request.Operation == plan.Reset, s.Request.Resolves(), s.Part.DeletesAtOnce:
 	case !s.Part.Stage.Deletes():
 		s.Sheet.Update(func(r *report.Result) { r.Doomed[index]++ })
 		if s.Request.Writes() {

@@ -35,7 +35,7 @@ func TakeTurn(
 		if err != nil {
 			return err
 		}
-		return session.Hold(ctx, string(request.Operation), func(ctx context.Context) (err error) {
+		return session.Hold(ctx, string(request.Name()), func(ctx context.Context) (err error) {
 			begin()
 			result, err = session.Run(ctx, request, run.Hooks{Observer: observer})
 			return err

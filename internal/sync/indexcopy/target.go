@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -268,8 +267,6 @@ func (c *copier) targetDefinition(ctx context.Context) (d definition, making led
 	return d, making, nil
 }
 
-var unknownSetting = regexp.MustCompile(`unknown setting \[index\.([^\]]+)\]`)
-
 // create leaves out each of the source's settings that the target's server does not know.
 func (c *copier) create(ctx context.Context, d definition) error {
 	for {
@@ -280,11 +277,11 @@ func (c *copier) create(ctx context.Context, d definition) error {
 		if strings.Contains(err.Error(), "creates data streams only") {
 			return c.createStream(ctx)
 		}
-		unknown := unknownSetting.FindStringSubmatch(err.Error())
-		if unknown == nil || object(c.Schema).Get("settings") != nil || d.leaveOut(unknown[1]) == nil {
+		unknown := catalog.UnknownSetting(err)
+		if unknown == "" || object(c.Schema).Get("settings") != nil || d.leaveOut(unknown) == nil {
 			return err
 		}
-		c.sheet.Warn(ctx, "%q is made without the setting index.%s, which its server does not know", c.to.Name, unknown[1])
+		c.sheet.Warn(ctx, "%q is made without the setting index.%s, which its server does not know", c.to.Name, unknown)
 	}
 }
 

@@ -72,8 +72,3 @@ func (s *Store) replaceConflicts(ctx context.Context, byID map[string]*Conflict)
 	}
 	return err
 }
-
-// ScanConflicts returns a page of the kept conflicts.
-func (s *Store) ScanConflicts(ctx context.Context, page Page) ([]*Cell[Conflict], error) {
-	return scanCells[Conflict](ctx, s, keysConflict, page)
-}

@@ -23,7 +23,8 @@ var stages = map[plan.Stage]func(context.Context, *part) error{
 	plan.SweepLedger: sweepLedger,
 	plan.GivenItems:  givenItems,
 
-	plan.CompareSorted: compareSorted,
+	plan.GivenConflicts: givenConflicts,
+	plan.CompareSorted:  compareSorted,
 
 	plan.CollectDocuments: collectDocuments,
 	plan.CollectItems:     collectItems,

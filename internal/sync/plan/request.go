@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/esthread/esthread/verify"
+import (
+	"github.com/esthread/esthread/internal/sync/ledger"
+	"github.com/esthread/esthread/verify"
+)
 
 // Operation names what a run does.
 type Operation = verify.Operation
@@ -13,6 +16,8 @@ const (
 	Verify      Operation = "verify"
 	Reset       Operation = "reset"
 	Copying     Operation = "copy"
+	// Resolve is only a name, for a publish or a refresh that has Conflicts.
+	Resolve Operation = "resolve"
 )
 
 // Request is an operation with its options.
@@ -26,6 +31,11 @@ type Request struct {
 	Full            bool
 	IDs             []string
 	Orphans         bool `json:",omitzero"`
+	// Unsubscribe has a reset end the channel's subscriptions.
+	Unsubscribe bool `json:"-"`
+	// Conflicts, if there are any, are all that the run writes. A publish settles them for the index, and a
+	// refresh for the thread.
+	Conflicts []ledger.Listed `json:"-"`
 	// Only, unless empty, is the one generation that the run compares, whole.
 	Only string `json:"-"`
 	// EmptyTarget says that a copy's target has never had a write.
@@ -48,7 +58,8 @@ type Following struct {
 
 // KeepsHeld reports whether the run leaves an index's held deletes as they are.
 func (r Request) KeepsHeld(index string) bool {
-	return !r.AllowMassDelete && r.Operation != Reset && (r.Following == nil || r.Following.Reviewed != index)
+	deletesByName := r.Operation == Reset || r.Resolves()
+	return !r.AllowMassDelete && !deletesByName && (r.Following == nil || r.Following.Reviewed != index)
 }
 
 // Writes reports whether the run takes the lease and changes anything, the ledger included.
@@ -56,6 +67,17 @@ func (r Request) Writes() bool { return !r.DryRun && r.Operation != Verify }
 
 // Refreshes reports a refresh of either kind.
 func (r Request) Refreshes() bool { return r.Operation == Refresh || r.Operation == SoftRefresh }
+
+// Resolves reports a run that settles conflicts.
+func (r Request) Resolves() bool { return len(r.Conflicts) > 0 }
+
+// Name is what people know the run by.
+func (r Request) Name() Operation {
+	if r.Resolves() {
+		return Resolve
+	}
+	return r.Operation
+}
 
 // Limited reports whether the run is for some items only.
 func (r Request) Limited() bool { return len(r.IDs) > 0 }

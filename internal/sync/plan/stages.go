@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/source"
 )
 
@@ -38,6 +39,9 @@ const (
 	UnsettledEntries Stage = "unsettled entries"
 	UnsettledLinks   Stage = "unsettled links"
 )
+
+// GivenConflicts takes the records and links that a resolve is for.
+const GivenConflicts Stage = "conflicts"
 
 // Fresh takes the items that a follower's feed has just named. It is a run of its own.
 const Fresh Stage = "fresh changes"
@@ -76,6 +80,11 @@ func (p *Plan) Stages() []Stage {
 		records = []Stage{CollectDocuments, CollectDeletes, Unsettled}
 	case p.Copy:
 		records = []Stage{SweepIndex, SweepLedger}
+	case p.Request.Resolves():
+		records = []Stage{GivenConflicts}
+		if !slices.ContainsFunc(p.Request.Conflicts, ledger.Listed.IsOfLink) {
+			links = nil
+		}
 	case p.Request.Limited():
 		records = []Stage{GivenItems}
 	case p.Delta:

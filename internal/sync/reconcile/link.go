@@ -99,6 +99,8 @@ func (r *Rules) PlanLink(o *ObservedLink) *PlannedLink {
 		return l
 	}
 	switch decision := decide.Decide(r.table, l.Facts); {
+	case r.request.Resolves():
+		l.Decision = r.overruleLink(l, decision)
 	case decision.Action == decide.DeleteItem && r.plan.Relations.Missing:
 		l.Decision = decide.Decision{Action: decide.Leave, Reason: "the relations index is missing"}
 	case decision.Action == decide.CreateItem && !r.hasBothEnds(o):

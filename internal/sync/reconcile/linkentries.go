@@ -61,7 +61,7 @@ func (r *Rules) planRewrites(l *PlannedLink, homes map[string]plan.Home) {
 	for _, e := range lists.Keep(l.Naming, func(e *Entry) bool { return e.Content.Channel == r.config.Channel }) {
 		switch content := r.described(l, e.Content, homes); {
 		case content == e.Content:
-		case r.request.Refreshes():
+		case r.request.Refreshes() && !r.request.Resolves():
 			l.Decision = decide.Decision{Action: decide.WriteDocument}
 			l.Writes = append(l.Writes, EntryWrite{Entry: e.Candidate, Content: &content})
 		default:

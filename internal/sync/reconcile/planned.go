@@ -115,7 +115,13 @@ func (r *Rules) planSync(p *Planned) error {
 	if p.unconfirmed() {
 		return errMaybeForeign
 	}
-	p.Decision = r.withRepairs(p, r.heedMissingIndex(p, decide.Decide(r.table, p.Facts)))
+	p.Decision = decide.Decide(r.table, p.Facts)
+	if r.request.Resolves() {
+		if err := r.overrule(p); err != nil {
+			return err
+		}
+	}
+	p.Decision = r.withRepairs(p, r.heedMissingIndex(p, p.Decision))
 	r.policy.insist(p)
 	p.untouched = p.Decision.Action == decide.Agree && p.Decision.Verdicts == nil
 	err := p.survivingMisfit()

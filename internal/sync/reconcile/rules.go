@@ -27,6 +27,8 @@ type Rules struct {
 	table   decide.Rules
 	policy  policy
 	shapes  map[string]*Shape
+	// disputes holds a resolve's conflicts, by their document.
+	disputes map[mapping.Locator][]ledger.Listed
 }
 
 // Marks holds the writes in doubt that are not noted in their records, as a dry run cannot note them.
@@ -59,7 +61,7 @@ type policy interface {
 func NewRules(config *plan.Config, p *plan.Plan, scope *plan.Scope, marks Marks) *Rules {
 	r := &Rules{config: config, plan: p, request: p.Request, scope: scope, marks: marks, shapes: map[string]*Shape{}}
 	r.table = decide.Rules{Operation: decide.HardRefresh, Overwrite: p.Request.Overwrite, Merge: p.Request.Merge}
-	r.policy = twoWay{r}
+	r.policy, r.disputes = twoWay{r}, byDocument(p.Request.Conflicts)
 	switch {
 	case config.Copy != nil:
 		r.policy = copying{r}

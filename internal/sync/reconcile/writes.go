@@ -63,24 +63,12 @@ func (p *Planned) writtenInto(item mapping.Item) *mapping.Item {
 	return &item
 }
 
-// patched replaces, removes and adds members, and keeps every other one as it was written.
+// patched is [mapping.Object.With], with a short cut for a side that is being made.
 func patched(object, changes mapping.Object) mapping.Object {
-	removed := func(member mapping.Member) bool { return member.Value == nil }
-	if len(object) == 0 && !slices.ContainsFunc(changes, removed) {
+	if len(object) == 0 && !slices.ContainsFunc(changes, func(member mapping.Member) bool { return member.Value == nil }) {
 		return changes
 	}
-	result, positions := slices.Clone(object), make(map[string]int, len(object))
-	for i, member := range object {
-		positions[member.Name] = i
-	}
-	for _, change := range changes {
-		if at, exists := positions[change.Name]; exists {
-			result[at].Value = change.Value
-		} else {
-			result = append(result, change)
-		}
-	}
-	return slices.DeleteFunc(result, removed)
+	return object.With(changes...)
 }
 
 // AddTo lists the record's write in a mark, with the version that it replaces.

@@ -96,7 +96,7 @@ func (s *Sheet) Log(ctx context.Context, entries []verify.Entry) error {
 		return nil
 	}
 	for i := range entries {
-		entries[i].Operation, entries[i].DryRun = s.request.Operation, s.request.DryRun
+		entries[i].Operation, entries[i].DryRun = s.request.Name(), s.request.DryRun
 	}
 	s.logging.Lock()
 	defer s.logging.Unlock()

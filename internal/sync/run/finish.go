@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
+	"github.com/esthread/esthread/adapter/thread"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/ledger"
 	"github.com/esthread/esthread/internal/sync/plan"
@@ -47,6 +48,11 @@ func finish(ctx context.Context, s *step.Step) error {
 			return err
 		}
 	}
+	if s.Request.Unsubscribe && s.Request.Writes() {
+		if err := unsubscribe(ctx, s); err != nil {
+			return err
+		}
+	}
 	created := s.Sheet.Result().Created
 	for _, index := range s.Plan.Indices {
 		switch {
@@ -58,6 +64,18 @@ func finish(ctx context.Context, s *step.Step) error {
 	}
 	if s.Request.Operation == plan.Verify {
 		return accountForUnchecked(ctx, s)
+	}
+	return nil
+}
+
+// unsubscribe comes last and under the lease, so that no refresh makes the copies again in between.
+func unsubscribe(ctx context.Context, s *step.Step) error {
+	if s.Sheet.Result().Records.Failed > 0 {
+		s.Sheet.Warn(ctx, "the subscriptions stay until every copy has been removed")
+		return nil
+	}
+	if err := s.Config.Thread.(thread.Unsubscriber).UnsubscribeAll(ctx); err != nil {
+		return fmt.Errorf("end the subscriptions: %w", ledger.FromHost(err))
 	}
 	return nil
 }

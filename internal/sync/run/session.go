@@ -73,7 +73,7 @@ func (s *Session) Run(ctx context.Context, request plan.Request, hooks Hooks) (t
 	if s.holder != "" || !request.Writes() {
 		return s.carryOut(ctx, request, hooks)
 	}
-	err = s.Hold(ctx, string(request.Operation), func(ctx context.Context) (err error) {
+	err = s.Hold(ctx, string(request.Name()), func(ctx context.Context) (err error) {
 		total, err = s.carryOut(ctx, request, hooks)
 		return err
 	})

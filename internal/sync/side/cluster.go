@@ -56,7 +56,7 @@ type Meter = atomic.Int64
 // NewCluster sends no request.
 func NewCluster(config *plan.Config, meter *Meter) (*Cluster, error) {
 	transport := wire.Watch(config.Transport, wire.Patience{Silence: config.Silence, Logger: config.Logger})
-	retries, delay := cmp.Or(config.Retry.Retries, -1), config.Retry.Delay
+	policy := config.Retry.Exported()
 	c := &Cluster{client: &wire.Client{Transport: transport, Retry: config.Retry}, meter: meter}
 	c.Forget()
 	if config.Copy != nil {
@@ -65,19 +65,19 @@ func NewCluster(config *plan.Config, meter *Meter) (*Cluster, error) {
 	c.whole = func() *source.Builder[Glimpse] {
 		return source.NewBuilder[Glimpse]().
 			ClientFn(func(context.Context) (esapi.Transport, error) { return transport, nil }).
-			Retries(config.Retry.Retries).RetryDelay(delay).Logger(config.Logger)
+			Retry(policy).Logger(config.Logger)
 	}
 	var errs [4]error
 	c.Reader, errs[0] = source.NewReader(source.Config{
-		Transport: transport, Retries: retries, RetryDelay: delay, PageSize: config.BatchSize, Logger: config.Logger,
+		Transport: transport, Retry: policy, PageSize: config.BatchSize, Logger: config.Logger,
 	})
 	c.sink, errs[1] = sink.NewClient(sink.Config{
-		Transport: transport, Retries: retries, RetryDelay: delay, ReadBack: sink.ReadBackNever,
+		Transport: transport, Retry: policy, ReadBack: sink.ReadBackNever,
 		// A shard works on one request with one thread, so a batch goes as several at once.
 		BatchItems: 500,
 	})
-	c.Control, errs[2] = control.Open(transport, config.ControlIndex, retries, delay)
-	c.Relations, errs[3] = linkindex.Open(transport, config.RelationsIndex, retries, delay)
+	c.Control, errs[2] = control.Open(transport, config.ControlIndex, config.Retry)
+	c.Relations, errs[3] = linkindex.Open(transport, config.RelationsIndex, config.Retry)
 	return c, cmp.Or(errs[:]...)
 }
 

@@ -23,9 +23,9 @@ static PJ_CONTEXT *context_without_grids(void) {
 }
 
 // Go cannot use PJ_COORD, which is a union.
-static PJ_XY to_degrees(PJ *operation, double x, double y) {
+static PJ_XY transform(PJ *operation, PJ_DIRECTION direction, double x, double y) {
 	proj_errno_reset(operation);
-	return proj_trans(operation, PJ_FWD, proj_coord(x, y, 0, __builtin_huge_val())).xy;
+	return proj_trans(operation, direction, proj_coord(x, y, 0, __builtin_huge_val())).xy;
 }
 */
 import "C"
@@ -49,7 +49,7 @@ var library struct {
 	operations map[geo.CRS]*C.PJ
 }
 
-func lookup(name geo.CRS) (geo.Transform, error) {
+func lookup(name geo.CRS, way direction) (geo.Transform, error) {
 	// PROJ also takes pipelines and file names, and guesses at other text.
 	crs, err := geo.ParseCRS(string(name))
 	if err != nil {
@@ -68,14 +68,15 @@ func lookup(name geo.CRS) (geo.Transform, error) {
 		}
 		library.operations[crs] = operation
 	}
-	return func(x, y float64) (lon, lat float64, err error) {
+	heading := [...]C.PJ_DIRECTION{toDegrees: C.PJ_FWD, fromDegrees: C.PJ_INV}[way]
+	return func(x, y float64) (float64, float64, error) {
 		library.Lock()
 		defer library.Unlock()
-		degrees := C.to_degrees(operation, C.double(x), C.double(y))
-		if math.IsInf(float64(degrees.x), 0) {
+		result := C.transform(operation, heading, C.double(x), C.double(y))
+		if math.IsInf(float64(result.x), 0) {
 			return 0, 0, errors.New("PROJ: " + C.GoString(C.proj_context_errno_string(library.context, C.proj_errno(operation))))
 		}
-		return float64(degrees.x), float64(degrees.y), nil
+		return float64(result.x), float64(result.y), nil
 	}, nil
 }
 

@@ -68,3 +68,39 @@ func TestAnUnknownSystemIsRefusedByName(t *testing.T) {
 	require.ErrorIs(t, err, geo.ErrUnknownCRS)
 	require.ErrorContains(t, err, "EPSG:999999")
 }
+
+func TestTheInstalledProgramsAreWithinAMetre(t *testing.T) {
+	assert.Equal(t, 44, checkTable(t, proj.ByProgram))
+	transform, err := proj.ByProgram("EPSG:3035")
+	require.NoError(t, err)
+	_, _, err = transform(1e9, 1e9)
+	require.ErrorContains(t, err, "no result")
+	_, err = proj.ByProgram("EPSG:999999")
+	require.ErrorIs(t, err, geo.ErrUnknownCRS)
+}
+
+func TestWithoutPROJTheErrorSaysWhatToInstall(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	_, err := proj.ByProgram("EPSG:2157")
+	require.ErrorIs(t, err, geo.ErrUnknownCRS)
+	require.ErrorContains(t, err, "proj-bin")
+}
+
+// Each system's false origin lies at a place that its definition names, whichever axis it lists first.
+func TestNationalGridsGoBothWays(t *testing.T) {
+	for crs, origin := range map[geo.CRS]struct{ x, y, lon, lat float64 }{
+		"EPSG:2154": {700_000, 6_600_000, 3, 46.5}, "EPSG:3035": {4_321_000, 3_210_000, 10, 52},
+		"EPSG:7856": {500_000, 10_000_000, 153, 0}, "EPSG:2193": {1_600_000, 10_000_000, 173, 0}, "ESRI:102003": {0, 0, -96, 37.5},
+	} {
+		forward, err := proj.Lookup(crs)
+		require.NoError(t, err)
+		lon, lat, err := forward(origin.x, origin.y)
+		require.NoError(t, err)
+		assert.Less(t, metresApart(lon, lat, origin.lon, origin.lat), 1.0, crs)
+		back, err := proj.Inverse(crs)
+		require.NoError(t, err)
+		x, y, err := back(lon, lat)
+		require.NoError(t, err)
+		assert.Less(t, math.Hypot(x-origin.x, y-origin.y), 0.01, crs)
+	}
+}

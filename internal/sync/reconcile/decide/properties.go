@@ -65,10 +65,12 @@ func (r Rules) bothSides(record Record) Decision {
 	case decision.Action == Agree:
 	case decision.Restored != record.Rewound:
 		decision.Reason = mayBeOlder
+	case decision.Conflict && r.Operation == Publish:
+		decision.Reason = "both sides changed, and the item has another owner; a resolve settles it"
+	case decision.Conflict:
+		decision.Reason = "both sides changed; a resolve settles it"
 	case r.Operation != Publish:
 		decision.Reason = "the document has values that are not published"
-	case decision.Conflict:
-		decision.Reason = "both sides changed, and the item has another owner"
 	default:
 		decision.Reason = "the item has changed; a refresh takes it"
 	}

@@ -5,7 +5,7 @@ import "slices"
 func leave(reason string) Decision { return Decision{Action: Leave, Reason: reason} }
 
 func keepInConflict(reason string) Decision {
-	return Decision{Action: Leave, Conflict: true, ForgetBase: true, Reason: reason}
+	return Decision{Action: Leave, Conflict: true, ForgetBase: true, Reason: reason + "; a resolve settles it"}
 }
 
 // DocumentEdited reports whether the document differs from the base.

@@ -45,6 +45,7 @@ var suites = []suite{
 	{name: "read-cpu", run: (*bench).readReplayed},
 	{name: "write", run: (*bench).write},
 	{name: "write-cpu", run: (*bench).writeReplayed},
+	{name: "files", run: (*bench).files},
 	{name: "publish", run: (*bench).publish},
 	{name: "refresh", run: (*bench).refresh},
 	{name: "mirror", run: (*bench).mirror},

@@ -76,5 +76,5 @@ func (r results) targets(live readings) []target {
 			target{"Ten times the size: time of " + work, growth(wall), atMost(11.5)},
 			target{"Ten times the size: memory of " + work, growth(peak), atMost(1.2)})
 	}
-	return slices.DeleteFunc(slices.Concat(all, liveTargets(r, live), copyTargets(r, live)), func(t target) bool { return len(t.value) == 0 })
+	return slices.DeleteFunc(slices.Concat(all, fileTargets(r), liveTargets(r, live), copyTargets(r, live)), func(t target) bool { return len(t.value) == 0 })
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"slices"
 
@@ -97,8 +96,9 @@ func (a *app) configWithoutStores(ctx context.Context) (config adapter.Config, e
 	}
 	config = adapter.Config{
 		Name: a.channel, ControlIndex: a.controlIndex, RelationsIndex: a.relationsIndex, SilenceLimit: a.silence,
+		BatchSize: a.batchSize, Retry: a.retries(),
 		Mirrors: map[string]thread.Reader{}, Declared: map[string]adapter.Declaration{},
-		Logger: slog.New(slog.DiscardHandler), // The report holds the warnings.
+		Logger: a.waitLogger(),
 	}
 	if config.Indices, err = mapping.ParseIndices(a.indices); err != nil {
 		return config, usageError{err}
@@ -131,7 +131,8 @@ func (a *app) noteUndeclaredShapes(indices mapping.Indices, shapes mapping.Shape
 	for _, binding := range indices {
 		shape := cmp.Or(binding.Shape, binding.Index)
 		if _, declared := shapes[shape]; !declared && len(unlisted) > 0 && (binding.Shape != "" || !binding.IsPattern()) {
-			a.messagef("all fields of %q pass: its shape is %q, and %s declares %q", binding.Index, shape, a.shapes, slices.Sorted(maps.Keys(shapes)))
+			name, _ := nearest(shape, slices.Sorted(maps.Keys(unlisted)))
+			a.messagef("all fields of %q pass: its shape is %q, and the nearest that %s declares is %q", binding.Index, shape, a.shapes, name)
 		}
 	}
 }

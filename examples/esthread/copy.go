@@ -11,16 +11,19 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/adapter/connect"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
 
 // pairFlags holds what copy and diff share.
-type pairFlags struct{ to, toCACert, mappingType, log string }
+type pairFlags struct{ to, toCACert, toClientCert, toClientKey, mappingType, log string }
 
 func (p *pairFlags) declare(flags *pflag.FlagSet) {
-	flags.StringVar(&p.to, "to", "", "the second index's server, if it is another: a `URL`, with its secrets in ELASTICSEARCH_TO_…")
+	flags.StringVar(&p.to, "to", "", "the second index's server, if it is another: a `URL`, with its secrets in variables that begin with ELASTICSEARCH_TO_")
 	flags.StringVar(&p.toCACert, "to-ca-cert", "", "PEM `FILE` of the second server's certificate authority (default: that of --ca-cert)")
+	flags.StringVar(&p.toClientCert, "to-client-cert", "", "PEM `FILE` of the certificate to show the second server")
+	flags.StringVar(&p.toClientKey, "to-client-key", "", "PEM `FILE` of its key (default: the certificate's file)")
 	flags.StringVar(&p.mappingType, "type", "", "the first index's mapping type, by `NAME`, on Elasticsearch 6.8")
 	logFlag(flags, &p.log)
 }
@@ -33,7 +36,9 @@ func (p *pairFlags) endpoints(a *app, names []string) (first, second adapter.End
 	if first.Transport, err = a.connect(); err != nil || p.to == "" {
 		return first, second, err
 	}
-	second.Transport, err = a.connectTo(p.to, "ELASTICSEARCH_TO_", cmp.Or(p.toCACert, a.caCert))
+	second.Transport, err = a.connectTo(connect.Config{
+		URL: p.to, CACertFile: cmp.Or(p.toCACert, a.caCert), ClientCertFile: p.toClientCert, ClientKeyFile: p.toClientKey,
+	}, "ELASTICSEARCH_TO_")
 	return first, second, err
 }
 
@@ -48,7 +53,7 @@ func (p *pairFlags) run(a *app, verb string, names []string, work func(adapter.P
 		return err
 	}
 	show, finish := a.showProgress()
-	err = work(adapter.PairOptions{Log: log, OnProgress: show, SilenceLimit: a.silence, Logger: a.waitLogger()})
+	err = work(adapter.PairOptions{Log: log, OnProgress: show, BatchSize: a.batchSize, Retry: a.retries(), SilenceLimit: a.silence, Logger: a.waitLogger()})
 	finish()
 	return cmp.Or(err, closeLog())
 }
@@ -61,7 +66,7 @@ func setupCopy(flags *pflag.FlagSet) action {
 	)
 	pair.declare(flags)
 	flags.StringVar(&schema, "schema", "", "JSON `FILE` with the target's settings, mappings or both, in place of the source's")
-	flags.StringVar(&query, "query", "", "copy only the documents that match this `JSON`")
+	flags.StringVar(&query, "query", "", "copy only the documents that match this `JSON`, or that in @FILE")
 	flags.BoolVar(&options.Merge, "merge", false, "write into a target that holds other documents, and over those with the same ids")
 	flags.BoolVar(&options.AllowMassDelete, "allow-mass-delete", false, "allow deleting more than half of the copied documents")
 	flags.BoolVar(&options.Follow, "follow", false, "go on copying each change until stopped, or until the swap")
@@ -71,6 +76,9 @@ func setupCopy(flags *pflag.FlagSet) action {
 	return func(ctx context.Context, a *app, names []string) error {
 		source, target, err := pair.endpoints(a, names)
 		if err != nil {
+			return err
+		}
+		if query, err = a.readQuery(ctx, query); err != nil {
 			return err
 		}
 		if options.Query, err = bareQuery(query); err != nil {
@@ -95,7 +103,7 @@ func setupCopy(flags *pflag.FlagSet) action {
 		}
 		printed := a.printCopy(report, names)
 		if err == nil && options.Swap != "" {
-			a.messagef("%q leads to %q; an old index that is left takes no writes", options.Swap, target.Index)
+			a.notef("%q leads to %q; an old index that is left takes no writes", options.Swap, target.Index)
 		}
 		return cmp.Or(err, printed)
 	}
@@ -114,7 +122,7 @@ func bareQuery(text string) (json.RawMessage, error) {
 func (a *app) printCopy(report adapter.Report, names []string) error {
 	a.printMessages(report)
 	if a.json {
-		return jsonLines(a.stdout).Encode(report)
+		return jsonLines(a.reports()).Encode(report)
 	}
 	return a.printCounts(fmt.Sprintf("copy of %s to %s: %s", names[0], names[1], report.State),
 		[]string{"created", "updated", "deleted", "unchanged", "failed"},

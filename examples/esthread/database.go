@@ -69,7 +69,7 @@ func (a *app) openThreadDatabase(missing ifMissing) (database, error) {
 		a.messagef("%s does not exist: taking the thread as empty", a.thread)
 		dsn = inMemory
 	default:
-		a.messagef("%s does not exist: starting an empty thread there", a.thread)
+		a.notef("%s does not exist: starting an empty thread there", a.thread)
 	}
 	return a.openSQLite(a.thread, dsn)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/verify"
 )
 
 func setupDiff(flags *pflag.FlagSet) action {
@@ -22,8 +23,12 @@ func setupDiff(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		var report adapter.DiffReport
+		var (
+			report  adapter.DiffReport
+			summary verify.Summary
+		)
 		err = pair.run(a, "diff", names, func(shared adapter.PairOptions) (err error) {
+			summary.Next, shared.Log = shared.Log, &summary
 			options.PairOptions = shared
 			report, err = adapter.Diff(ctx, first, second, options)
 			return err
@@ -31,7 +36,7 @@ func setupDiff(flags *pflag.FlagSet) action {
 		if report.State == "" {
 			return err
 		}
-		printed := a.printDiff(report, names)
+		printed := cmp.Or(a.printDiff(report, names), a.printSummary(&summary, "A", "B"))
 		if report.HasDifferences() {
 			return cmp.Or(err, errDifferences)
 		}
@@ -40,10 +45,10 @@ func setupDiff(flags *pflag.FlagSet) action {
 }
 
 func (a *app) printDiff(report adapter.DiffReport, names []string) error {
-	a.printSome("warning", report.Warnings)
-	a.printSome("failed", report.Failures)
+	a.printSome("warning", report.Warnings, 0)
+	a.printSome("failed", report.Failures, report.Failed)
 	if a.json {
-		return jsonLines(a.stdout).Encode(report)
+		return jsonLines(a.reports()).Encode(report)
 	}
 	heading := fmt.Sprintf("diff of %s and %s: %s", names[0], names[1], report.State)
 	if report.HasDifferences() {
@@ -53,7 +58,7 @@ func (a *app) printDiff(report adapter.DiffReport, names []string) error {
 		countRow{"documents", []int64{report.InSync, report.Different, report.OnlyInA, report.OnlyInB, report.Failed}})
 	for _, difference := range report.Definition {
 		line := fmt.Sprintf("%s: %s in A, %s in B", difference.Path, cmp.Or(string(difference.A), "absent"), cmp.Or(string(difference.B), "absent"))
-		_, _ = fmt.Fprintln(a.stdout, asText(line)) // The output remembers a failure.
+		_, _ = fmt.Fprintln(a.reports(), asText(line)) // The output remembers a failure.
 	}
 	return err
 }

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/pflag"
 )
@@ -23,6 +21,11 @@ type command struct {
 	// "[ID...]" any number.
 	args    string
 	summary string
+	example string
+	// heading begins a group of commands in the overview.
+	heading string
+	// uses names the general flags that it heeds. It accepts all.
+	uses []string
 	// setup declares the command's own flags, and returns what runs once they are parsed.
 	setup func(flags *pflag.FlagSet) action
 }
@@ -75,7 +78,7 @@ func (a *app) dispatch(ctx context.Context, table []command, args []string) (com
 	case err != nil:
 		return chosen, flagError(err)
 	case !found && help && (len(words) == 0 || len(group(table, words[0])) > 0):
-		return chosen, printOverview(a.stdout, table, general)
+		return chosen, printOverview(a.stdout, table)
 	case !found:
 		return chosen, unknownCommand(table, words)
 	}
@@ -93,10 +96,13 @@ func (a *app) dispatch(ctx context.Context, table []command, args []string) (com
 	if err := chosen.checkArguments(args); err != nil {
 		return chosen, err
 	}
-	if chosen.name != "version" {
+	if a.table = table; chosen.name != "version" && chosen.name != "completion" {
 		if err := a.loadSettings(ctx); err != nil {
 			return chosen, err
 		}
+	}
+	if ctx, err = a.limitTime(ctx); err != nil {
+		return chosen, err
 	}
 	return chosen, act(ctx, a, args)
 }
@@ -152,6 +158,9 @@ func unknownCommand(table []command, words []string) error {
 	if strings.ContainsAny(words[0], ":@") {
 		return usagef("a URL stands where the command should: it belongs after --url or --thread")
 	}
+	if name, likely := nearest(words[0], firstWords(table)); likely {
+		return usagef("unknown command %q; the nearest one is %q", words[0], name)
+	}
 	return usagef("unknown command %q", words[0])
 }
 
@@ -162,37 +171,4 @@ func flagError(err error) error {
 		return usagef("unknown flag: -%s (flags begin with two dashes; put -- before an argument that begins with one)", name)
 	}
 	return usageError{err}
-}
-
-const helpWidth = 110
-
-const helpFooter = `
-The FILE of write, thread import, --schema and --shapes may be - for standard input.
-Credentials come from ELASTICSEARCH_USERNAME and ELASTICSEARCH_PASSWORD, or ELASTICSEARCH_API_KEY.
-Exit status: 0 succeeded or warnings; 1 partial, failed or canceled; 2 wrong usage; 3 verify or diff found differences.
-`
-
-// describe blanks the optional value that pflag shows after every switch, and keeps the columns.
-func describe(flags *pflag.FlagSet) string {
-	const noise = "[=true|false]"
-	return strings.ReplaceAll(flags.FlagUsagesWrapped(helpWidth), noise, strings.Repeat(" ", len(noise)))
-}
-
-func printOverview(out io.Writer, table []command, general *pflag.FlagSet) error {
-	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprint(columns, "Usage: esthread COMMAND [flags]\n\nCommands:\n")
-	for _, listed := range table {
-		_, _ = fmt.Fprintf(columns, "  %s %s\t%s\n", listed.name, listed.args, listed.summary)
-	}
-	_, _ = fmt.Fprintf(columns, "\nGeneral flags:\n%s%s", describe(general), helpFooter)
-	return columns.Flush()
-}
-
-func printHelp(out io.Writer, chosen command, own, general *pflag.FlagSet) error {
-	text := fmt.Sprintf("Usage: %s [flags]\n\n%s\n", strings.TrimSpace(chosen.invocation()+" "+chosen.args), chosen.summary)
-	if own.HasFlags() {
-		text += "\nFlags:\n" + describe(own)
-	}
-	_, err := fmt.Fprintf(out, "%s\nGeneral flags:\n%s%s", text, describe(general), helpFooter)
-	return err
 }

@@ -32,7 +32,7 @@ func doing(act action) []command {
 
 func TestCommandLines(t *testing.T) {
 	table := append(doing(nil),
-		command{name: "say", args: "WORD...", summary: "Says words", setup: echoSetup},
+		command{name: "say", args: "WORD...", summary: "Says words", uses: onServer, setup: echoSetup},
 		command{name: "box put", args: "KEY FILE", setup: echoSetup},
 		command{name: "box list", setup: echoSetup},
 	)
@@ -42,7 +42,7 @@ func TestCommandLines(t *testing.T) {
 		"--channel say box --loud put k -":       {exitOK, "[k -] true  say", ""},
 		"say -- --loud -1":                       {exitOK, "[--loud -1] false", ""},
 		"box list --json --mirror --thread=t.db": {exitOK, "[] false", ""},
-		"--help":                                 {exitOK, "box put KEY FILE", ""},
+		"--help":                                 {exitOK, "box put", ""},
 		"box -h":                                 {exitOK, "box list", ""},
 		"say --help":                             {exitOK, "Usage: esthread say WORD... [flags]\n\nSays words", ""},
 		"help box put":                           {exitOK, "--loud", ""},
@@ -58,7 +58,9 @@ func TestCommandLines(t *testing.T) {
 		"box list --indices a:b, c:d":            {exitUsage, "", `but got "c:d"`},
 		"box list u:hunter2@host":                {exitUsage, "", "but got what may be a URL"},
 		"box list password=hunter2":              {exitUsage, "", "but got what may be a URL"},
-		"--quiet say a":                          {exitUsage, "", "unknown flag: --quiet"},
+		"--silent say a":                         {exitUsage, "", "unknown flag: --silent"},
+		"sya a":                                  {exitUsage, "", `unknown command "sya"`},
+		"boxx put":                               {exitUsage, "", `the nearest one is "box"`},
 		"do --loud":                              {exitUsage, "", "unknown flag: --loud"},
 		"say a -url=u:hunter2@host":              {exitUsage, "", "two dashes"},
 		"say a --tag":                            {exitUsage, "", "needs an argument"},
@@ -83,15 +85,6 @@ func TestCommandLines(t *testing.T) {
 		assert.Contains(t, stderr.String(), want.stderr, line)
 		assert.Equal(t, want.stdout == "", stdout.Len() == 0, line)
 		assert.NotContains(t, stdout.String()+stderr.String(), "hunter2", line)
-	}
-}
-
-func TestEveryCommandHasHelp(t *testing.T) {
-	overview := cli{}.ok(t, "--help")
-	for _, listed := range commands {
-		require.NotEmpty(t, listed.summary)
-		require.Contains(t, overview, listed.summary)
-		require.Contains(t, cli{}.ok(t, append(strings.Fields(listed.name), "--help")...), "Usage: "+listed.invocation())
 	}
 }
 
@@ -130,10 +123,10 @@ func copyText(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	bar := a.startProgress("copying", unknownTotal)
+	bar := a.startProgress("copying", unknownTotal, inBytes)
 	defer bar.finish()
 	copied, err := io.Copy(a.stdout, text)
-	bar.add(copied)
+	bar.show(copied)
 	return err
 }
 

@@ -25,6 +25,7 @@ func setupDrop(*pflag.FlagSet) action {
 			return err
 		}
 		if !slices.Contains(known, a.channel) {
+			a.noteNewChannel(ctx, config.Ledger, false)
 			return fmt.Errorf("the ledger has no channel %q, only %q", a.channel, known)
 		}
 		channel, err := newChannel(config)
@@ -37,7 +38,7 @@ func setupDrop(*pflag.FlagSet) action {
 		for _, problem := range problems {
 			a.messagef("warning: a view may go on keeping changes for the channel: %s", problem)
 		}
-		a.messagef("channel %q is dropped from the ledger; indices, items, subscriptions and capture stay", a.channel)
+		a.notef("channel %q is dropped from the ledger; indices, items, subscriptions and capture stay", a.channel)
 		return nil
 	}
 }

@@ -25,7 +25,7 @@ func setupFollow(flags *pflag.FlagSet) action {
 	flags.DurationVar(&f.options.Interval, "interval", 0, "the `DURATION` between the runs of a two-way channel (default 1s)")
 	flags.BoolVar(&f.options.Merge, "merge", false, "in a two-way channel, also write into documents that have edits of their own")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz and /metrics at this `ADDRESS`; a port alone is on loopback")
-	flags.StringVar(&f.log, "log", "", "write the item-by-item log to `FILE`")
+	logFlag(flags, &f.log)
 	return func(ctx context.Context, a *app, _ []string) error {
 		switch {
 		case f.options.RepairEvery < 0 || f.options.Interval < 0:
@@ -67,7 +67,7 @@ func (f following) run(ctx context.Context, a *app) error {
 	if f.options.Log, closeLog, err = a.openLog(f.log, verify.HTMLOptions{Title: "following of " + a.channel}); err != nil {
 		return err
 	}
-	a.messagef("following channel %q, or standing by while another process does", a.channel)
+	a.notef("following channel %q, or standing by while another process does", a.channel)
 	return cmp.Or(channel.Follow(ctx, f.options), closeLog())
 }
 

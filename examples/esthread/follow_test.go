@@ -115,7 +115,7 @@ func TestSyncAloneAndBesideATwoWayFollower(t *testing.T) {
 	assert.Equal(t, `{"a":2}`, r.source("1"))
 
 	r.ok(t, "thread", "subscribe", "--shape", "pilot")
-	assert.Regexp(t, `\nfleet +nobody +0 +pilot\n`, r.ok(t, "status", "--channel", ""))
+	assert.Regexp(t, `\nfleet +nobody +0 +pilot +soft-refresh `, r.ok(t, "status", "--channel", ""))
 	r.follow(t)
 	r.edit("2", `{"a":4}`)
 	soon(t, func() bool { return r.source("2") == `{"a":4}` })

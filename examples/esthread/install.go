@@ -44,7 +44,7 @@ func (a *app) install(ctx context.Context, db database, views []*sqlview.View) e
 		if err := opened.Install(ctx); err != nil {
 			return fmt.Errorf("%s: %w", db.name, err)
 		}
-		a.messagef("the capture of %q is installed", a.views[i].Name)
+		a.notef("the capture of %q is installed", a.views[i].Name)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func setupUninstall(*pflag.FlagSet) action {
 			if err := sqlview.Uninstall(ctx, db.DB, name); err != nil {
 				return fmt.Errorf("%s: %w", db.name, err)
 			}
-			a.messagef("removed any capture of %q from %s", name, db.name)
+			a.notef("removed any capture of %q from %s", name, db.name)
 		}
 		return nil
 	}

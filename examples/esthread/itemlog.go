@@ -18,7 +18,8 @@ func (a *app) openLog(path string, page verify.HTMLOptions) (log verify.Log, clo
 		return nil, func() error { return nil }, nil
 	}
 	if path == "-" {
-		return nil, nil, usagef("--log needs a file's name: standard output is for the report")
+		a.outputIsTaken = true
+		return verify.NewJSONLog(a.stdout), func() error { return nil }, nil
 	}
 	if err := a.setAside(path); err != nil {
 		return nil, nil, err
@@ -36,11 +37,8 @@ func (a *app) openLog(path string, page verify.HTMLOptions) (log verify.Log, clo
 
 // setAside renames an earlier log, which may hold the only copy of what its run overwrote.
 func (a *app) setAside(path string) error {
-	existing, _ := os.Stat(path)
-	for _, input := range []string{a.thread, a.database, a.config, a.shapes, a.caCert} {
-		if other, _ := os.Stat(input); os.SameFile(existing, other) {
-			return usagef("--log names %s, which this command reads", input)
-		}
+	if err := a.refuseInput("--log", path); err != nil {
+		return err
 	}
 	earlier, _ := os.Lstat(path)
 	if earlier == nil || !earlier.Mode().IsRegular() || earlier.Size() == 0 {
@@ -51,10 +49,10 @@ func (a *app) setAside(path string) error {
 	if err := os.Rename(path, kept); err != nil {
 		return fmt.Errorf("--log: %w", err)
 	}
-	a.messagef("the earlier log is now %s", kept)
+	a.notef("the earlier log is now %s", kept)
 	return nil
 }
 
 func logFlag(flags *pflag.FlagSet, path *string) {
-	flags.StringVar(path, "log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html")
+	flags.StringVar(path, "log", "", "write the item-by-item log to `FILE`: JSON lines, or a page if it ends in .html; - is standard output")
 }

@@ -19,7 +19,7 @@ func (a *app) reader() (*source.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return source.NewReader(source.Config{Transport: client, SilenceLimit: a.silence, Logger: a.readLogger()})
+	return source.NewReader(source.Config{Transport: client, Retry: a.readRetries(), SilenceLimit: a.silence, Logger: a.readLogger()})
 }
 
 func setupIndices(*pflag.FlagSet) action {

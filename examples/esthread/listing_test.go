@@ -22,6 +22,9 @@ func TestTheCommandsAndFlagsAreTheListedOnes(t *testing.T) {
 	list("esthread", new(app).generalFlags())
 	for _, c := range commands {
 		lines = append(lines, strings.TrimSpace(c.invocation()+" "+c.args))
+		if one, several := strings.CutSuffix(c.args, " FILE..."); several {
+			lines = append(lines, c.invocation()+" "+one+" FILE")
+		}
 		flags := newFlagSet()
 		c.setup(flags)
 		list(c.invocation(), flags)

@@ -65,6 +65,8 @@ func (a *app) run(ctx context.Context, table []command, args []string) int {
 		a.messagef("%v", err)
 		_, _ = fmt.Fprintf(a.stderr, "Run \"%s --help\" for usage.\n", chosen.invocation())
 		return exitUsage
+	case a.timedOut.Load() && errors.Is(err, context.Canceled):
+		a.messagef("stopped after %v, as --timeout says", a.timeout)
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		a.messagef("canceled")
 	default:

@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var manualsIndices = regexp.MustCompile(`\b(ships|planets|places)\b`)
+var manualsIndices = regexp.MustCompile(`\b(ships|planets|places|stops)\b`)
 
 func TestTheManualsCommandsRun(t *testing.T) {
 	t.Parallel()
@@ -47,6 +47,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 			server.Do(t, http.MethodPut, prefix+"planets/_doc/1?refresh", `{"moons":2}`)
 			require.NoError(t, os.WriteFile(filepath.Join(folder, prefix+"places.geojson"), []byte(`{"type":"FeatureCollection","features":[
 				{"type":"Feature","properties":{"NAME":"Bern"},"geometry":{"type":"Point","coordinates":[7.45,46.95]}}]}`), 0o600))
+			require.NoError(t, os.WriteFile(filepath.Join(folder, prefix+"stops.csv"), []byte("code;name;north;east\n007;Bern;46,95;7,45\n"), 0o600))
 
 			script := fmt.Sprintf("esthread() { \"$0\" --control-index %scontrol --relations-index %[1]srelations \"$@\"; }\nset -x\n%s",
 				prefix, manualsIndices.ReplaceAllString(strings.Join(commands, "\n"), prefix+"$1"))

@@ -39,7 +39,7 @@ func (a *app) serve(ctx context.Context, address string, handler http.Handler) e
 		}
 	}()
 	a.releases = append(a.releases, func() { _ = server.Close() })
-	a.messagef("serving /healthz and /metrics at http://%s", listener.Addr())
+	a.notef("serving /healthz and /metrics at http://%s", listener.Addr())
 	return nil
 }
 

@@ -82,17 +82,32 @@ func setupReset(flags *pflag.FlagSet) action {
 	var options adapter.ResetOptions
 	flags.BoolVar(&options.All, "all", false, "remove every subscribed copy, ended or not")
 	flags.BoolVar(&options.Orphans, "orphans", false, "also remove the copies that the thread has no record of, as after its loss")
+	flags.BoolVar(&options.Unsubscribe, "unsubscribe", false, "with --all, then end the channel's subscriptions, so that no refresh brings the copies back")
 	writingFlags(flags, &options.DryRun, new(bool))
 	flags.Lookup("allow-mass-delete").Usage = "changes nothing here: a reset has no guard against deleting many"
-	return operationAction(flags, adapter.Reset, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
+	reset := operationAction(flags, adapter.Reset, func(ctx context.Context, channel *adapter.Channel, shared adapter.Options) (adapter.Report, error) {
 		options.Options = shared
 		return channel.Reset(ctx, options)
 	})
+	return func(ctx context.Context, a *app, args []string) error {
+		if options.Unsubscribe && (!options.All || flags.Changed("item")) {
+			return usagef("--unsubscribe goes with --all, and not with --item")
+		}
+		err := reset(ctx, a, args)
+		if err == nil && options.Unsubscribe && !options.DryRun {
+			a.notef("channel %q has no subscriptions now", a.channel)
+		}
+		return err
+	}
 }
 
 func writingFlags(flags *pflag.FlagSet, dryRun, allowMassDelete *bool) {
 	flags.BoolVar(dryRun, "dry-run", false, "report what would be done, and change nothing")
 	flags.BoolVar(allowMassDelete, "allow-mass-delete", false, "allow deleting more than half of an index's known records")
+	waitFlag(flags)
+}
+
+func waitFlag(flags *pflag.FlagSet) {
 	flags.Bool("wait", false, "wait while another run has the channel; --wait=false never does (default: wait only for a follower)")
 }
 

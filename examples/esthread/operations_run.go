@@ -30,7 +30,7 @@ func newRunFlags(flags *pflag.FlagSet) *runFlags {
 // run carries out operations in order, and prints their reports. Items that fail do not stop the next one.
 func (r *runFlags) run(ctx context.Context, a *app, name adapter.Operation, operations ...operation) (err error) {
 	switch {
-	case a.mirror && (name == adapter.Publish || name == adapter.Reset):
+	case a.mirror && (name == adapter.Publish || name == adapter.Reset || name == adapter.Resolve):
 		return usagef("%s does not go with %s: %s", name, a.mirrorSetting(), mirrorRule)
 	case slices.Contains(r.ids, ""):
 		return usagef("--item is empty: give an item's id, or leave it out to run on every item")
@@ -43,7 +43,7 @@ func (r *runFlags) run(ctx context.Context, a *app, name adapter.Operation, oper
 	switch dryRun, _ := r.flags.GetBool("dry-run"); {
 	case dryRun || name == adapter.Verify:
 		missing = takeAsEmpty
-	case a.mirror || name == adapter.Reset:
+	case a.mirror || name == adapter.Reset || name == adapter.Resolve:
 		missing = refuse
 	}
 	config, err := a.channelConfig(ctx, missing)
@@ -54,15 +54,20 @@ func (r *runFlags) run(ctx context.Context, a *app, name adapter.Operation, oper
 	if err != nil {
 		return err
 	}
-	var closeLog func() error
-	if options.Log, closeLog, err = a.openLog(r.log, verify.HTMLOptions{Title: string(name) + " of " + a.channel}); err != nil {
+	if canBegin := name != adapter.Verify && name != adapter.Reset && name != adapter.Resolve; a.noteNewChannel(ctx, config.Ledger, canBegin) {
+		a.noteNewShapes(ctx, a.store, namedShapes(config.Indices), true)
+	}
+	log, closeLog, err := a.openLog(r.log, verify.HTMLOptions{Title: string(name) + " of " + a.channel})
+	if err != nil {
 		return err
 	}
 	options.Wait = missing != takeAsEmpty && r.waits(ctx, a, channel)
 	var differences, printed error
 	for _, next := range operations {
+		summary := &verify.Summary{Next: log}
+		options.Log = summary
 		report, failure := a.withProgress(ctx, next, channel, options)
-		printed, err = cmp.Or(printed, a.printReport(report)), cmp.Or(failure, err)
+		printed, err = cmp.Or(printed, a.printReport(report), a.printSummary(summary, "the index", "the thread")), cmp.Or(failure, err)
 		if report.HasDifferences() {
 			differences = errDifferences
 		}
@@ -82,7 +87,7 @@ func (r *runFlags) waits(ctx context.Context, a *app, channel *adapter.Channel) 
 	}
 	status, _ := channel.Status(ctx) // The operation reports a ledger that fails.
 	if status.Following {
-		a.messagef("waiting for the follower %s to make way", status.Holder)
+		a.notef("waiting for the follower %s to make way", status.Holder)
 	}
 	return status.Following
 }
@@ -97,13 +102,13 @@ func (a *app) withProgress(ctx context.Context, run operation, channel *adapter.
 // showProgress draws a bar for each operation that it is told of.
 func (a *app) showProgress() (show func(adapter.Progress), finish func()) {
 	var (
-		bar   progress
+		bar   *progress
 		shown adapter.Progress
 	)
 	return func(now adapter.Progress) {
-		if now.Operation != shown.Operation || now.Done < shown.Done {
+		if now.Operation != shown.Operation {
 			bar.finish()
-			bar = a.startProgress(string(now.Operation), now.Estimate)
+			bar = a.startProgress(string(now.Operation), now.Estimate, inRecords)
 		}
 		shown = now
 		bar.show(now.Done)

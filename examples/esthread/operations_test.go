@@ -113,7 +113,7 @@ func TestConflictsArePrintedLoggedAndCleared(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, logs, 2, "the earlier log is kept")
 
-	assert.Contains(t, r.ok(t, "conflicts", "--clear"), `"property":"crew","loser":"index","lost":9007199254740993,"kept":3`)
+	assert.Contains(t, r.ok(t, "conflicts", "--clear"), `"property":"crew","open":false,"index":9007199254740993,"thread":3,"loser":"index","lost":9007199254740993,"kept":3`)
 	assert.Empty(t, r.ok(t, "conflicts"))
 
 	assert.Contains(t, r.ok(t, "verify"), "verify of fleet: succeeded\n")
@@ -202,7 +202,6 @@ func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
 	refused(2, `"/ship/propertys"`, "--shapes", tempFile(t, "shapes.json", `{"ship":{"propertys":{}}}`))
 	refused(2, `unknown type "datum"`, "--shapes", tempFile(t, "shapes.json", `{"ship":{"properties":{"a":{"type":"datum"}}}}`))
 	refused(1, "not a SQLite database", "--thread", tempFile(t, "items.json", exported))
-	refused(2, "--log needs a file's name", "--log", "-")
 	refused(1, "--log", "--log", filepath.Join(t.TempDir(), "no folder", "log"))
 	r.Do(http.MethodPost, "/"+r.Index+"/_close", "")
 	refused(1, "closed")

@@ -2,69 +2,108 @@ package main
 
 import (
 	"io"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // unknownTotal makes a progress bar a spinner with a count.
 const unknownTotal = -1
 
-// progress is a bar on standard error. Where that is no terminal, its methods do nothing.
+// unit is what a bar counts.
+type unit bool
+
+const (
+	inRecords unit = false
+	inBytes   unit = true
+)
+
+// progress is a bar on standard error. Where that is no terminal it is nil, and its methods do nothing.
 type progress struct {
+	app *app
 	bar *progressbar.ProgressBar
 	// open says that there is no total.
-	open bool
+	open  bool
+	count int64
+}
+
+func (a *app) showsProgress() bool {
+	return !a.quiet && isTerminal(a.stderr) && (!a.outputIsTaken || !a.stdout.terminal)
 }
 
 // startProgress shows a bar until finish is called or the command ends.
-func (a *app) startProgress(label string, total int64) progress {
-	terminal, ok := a.stderr.(*os.File)
-	if !ok || !term.IsTerminal(int(terminal.Fd())) {
-		return progress{}
+func (a *app) startProgress(label string, total int64, counted unit) *progress {
+	if !a.showsProgress() {
+		return nil
 	}
-	started := drawProgress(terminal, label, total)
-	a.releases = append(a.releases, started.finish)
-	return started
+	return a.drawProgress(a.stderr, label, total, counted)
 }
 
-func drawProgress(screen io.Writer, label string, total int64) progress {
+func (a *app) drawProgress(screen io.Writer, label string, total int64, counted unit) *progress {
 	if total <= 0 {
 		total = unknownTotal
 	}
-	return progress{progressbar.NewOptions64(total,
+	p := &progress{app: a, open: total == unknownTotal, bar: progressbar.NewOptions64(total,
 		progressbar.OptionSetWriter(screen),
 		progressbar.OptionSetDescription(label),
 		progressbar.OptionShowCount(),
-		progressbar.OptionSetWidth(20),
+		progressbar.OptionShowBytes(bool(counted)),
+		progressbar.OptionSetWidth(16),
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionSetSpinnerChangeInterval(0),
 		progressbar.OptionClearOnFinish(),
-	), total == unknownTotal}
+	)}
+	a.printing.Lock()
+	defer a.printing.Unlock()
+	a.bar, a.releases = p, append(a.releases, p.finish)
+	return p
 }
 
-func (p progress) add(count int64) {
-	if p.bar != nil {
-		_ = p.bar.Add64(count)
-	}
-}
-
-// show sets the bar to a count. A total that proves too low gives way to it.
-func (p progress) show(count int64) {
-	if p.bar == nil {
+// show moves the bar on to a count, and never back. Past a total that was too low, it waits just short of it.
+func (p *progress) show(count int64) {
+	if p == nil {
 		return
 	}
-	if total := p.bar.GetMax64(); !p.open && count >= total {
-		p.bar.ChangeMax64(count + 1)
+	p.app.printing.Lock()
+	defer p.app.printing.Unlock()
+	if p.count = max(p.count, count); !p.open {
+		p.count = min(p.count, p.bar.GetMax64()-1)
 	}
-	_ = p.bar.Set64(count)
+	_ = p.bar.Set64(p.count)
+}
+
+// hide clears the bar's line for a message, and gives what draws it again. The caller holds the lock.
+func (p *progress) hide() (redraw func()) {
+	if p == nil {
+		return func() {}
+	}
+	_ = p.bar.Clear()
+	return func() { _, _ = io.WriteString(p.app.stderr, p.bar.String()) }
 }
 
 // finish takes the bar off the screen.
-func (p progress) finish() {
-	if p.bar != nil && !p.bar.IsFinished() {
+func (p *progress) finish() {
+	if p == nil {
+		return
+	}
+	p.app.printing.Lock()
+	defer p.app.printing.Unlock()
+	if p.app.bar == p {
+		p.app.bar = nil
 		_ = p.bar.Finish()
 	}
+}
+
+// countedReader moves a bar by the bytes that are read.
+type countedReader struct {
+	from  io.Reader
+	bar   *progress
+	count int64
+}
+
+func (r *countedReader) Read(into []byte) (int, error) {
+	count, err := r.from.Read(into)
+	r.count += int64(count)
+	r.bar.show(r.count)
+	return count, err
 }

@@ -2,20 +2,17 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"log/slog"
+	"io"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/go-faster/jx"
 	"github.com/spf13/pflag"
 
+	"github.com/esthread/esthread/adapter/esretry"
 	"github.com/esthread/esthread/source"
 )
 
@@ -27,43 +24,76 @@ type readFlags struct {
 	flatten  string
 	format   string
 	keepJSON bool
+	limit    int64
+	table    tableOutputFlags
+
+	// out is standard output or the file, once that is open.
+	out io.Writer
 }
 
 func setupRead(flags *pflag.FlagSet) action {
 	var f readFlags
-	flags.StringVar(&f.query, "query", "", "a query, or a search's body with its \"query\", \"_source\" or \"sort\", as `JSON`")
+	flags.StringVar(&f.query, "query", "", "a query, or a search's body with its \"query\", \"_source\" or \"sort\", as `JSON` or @FILE")
+	flags.Int64Var(&f.limit, "limit", 0, "stop after `N` documents")
+	path := outputFlag(flags)
+	flags.StringVar(&f.format, "format", "ndjson", "the `FORMAT`: ndjson, csv, tsv or geojson, unless the output's name tells it")
+	flags.StringVar(&f.flatten, "flatten", "", "print flat attributes, by the `MODE` all, arrays or one; a table has all")
+	flags.BoolVar(&f.keepJSON, "keep-json", false, "with --flatten, add the original JSON as the attribute elasticsearch_json")
+	f.table.declare(flags)
 	flags.StringArrayVar(&f.types, "type", nil, "read only the mapping type of this `NAME`, on Elasticsearch 6.8; may be repeated")
 	flags.BoolVar(&f.scroll, "scroll", false, "page by scroll instead of point in time")
-	flags.IntVar(&f.pageSize, "page-size", 0, "at most `N` documents in a page (default 1000)")
-	flags.StringVar(&f.flatten, "flatten", "", "print flat attributes, by the `MODE` all, arrays or one")
-	flags.BoolVar(&f.keepJSON, "keep-json", false, "with --flatten, add the original JSON as the attribute elasticsearch_json")
-	flags.StringVar(&f.format, "format", "ndjson", "the `FORMAT` to print: ndjson or geojson")
-	return func(ctx context.Context, a *app, args []string) error {
+	flags.IntVar(&f.pageSize, "page-size", 0, "at most `N` documents in a page (default: --batch-size)")
+	return func(ctx context.Context, a *app, indices []string) (err error) {
 		if flags.Changed("page-size") && f.pageSize < 1 {
 			return usagef("--page-size must be at least 1, not %d", f.pageSize)
 		}
-		attributes, err := f.flattener()
+		if flags.Changed("limit") && f.limit < 1 {
+			return usagef("--limit must be at least 1, not %d", f.limit)
+		}
+		if byName := extensionOf(*path); !flags.Changed("format") && slices.Contains([]string{".csv", ".tsv", ".geojson"}, byName) {
+			f.format = byName[1:]
+		}
+		if f.query, err = a.readQuery(ctx, f.query); err != nil {
+			return err
+		}
+		printer, err := f.printer(flags)
 		if err != nil {
 			return err
 		}
-		switch strings.ToLower(f.format) {
-		case "ndjson":
-			return f.printLines(ctx, a, args, attributes)
-		case "geojson":
-			return f.printGeoJSON(ctx, a, args, attributes)
-		}
-		return usagef("--format is ndjson or geojson, not %q", f.format)
+		return a.writeTo(*path, isGzipName(*path), func(out io.Writer) error {
+			f.out = out
+			return printer(f, ctx, a, indices)
+		})
 	}
 }
 
-func (f readFlags) printLines(ctx context.Context, a *app, indices []string, attributes flattener) error {
+// printer chooses by the format.
+func (f *readFlags) printer(flags *pflag.FlagSet) (func(readFlags, context.Context, *app, []string) error, error) {
+	switch f.format = strings.ToLower(f.format); {
+	case f.format == "csv" || f.format == "tsv":
+		return readFlags.printTable, nil
+	case f.format != "ndjson" && f.format != "geojson":
+		return nil, usagef("--format is ndjson, csv, tsv or geojson, not %q", f.format)
+	case slices.ContainsFunc(tableOutputFlagNames, flags.Changed):
+		return nil, usagef(`--%s go with --format csv or tsv; to choose the fields of JSON, give "_source" in --query`, strings.Join(tableOutputFlagNames, ", --"))
+	case f.format == "geojson":
+		return readFlags.printGeoJSON, nil
+	}
+	return readFlags.printLines, nil
+}
+
+func (f readFlags) printLines(ctx context.Context, a *app, indices []string) error {
+	attributes, err := f.flattener()
+	if err != nil {
+		return err
+	}
 	render := func(hit source.Hit) (_ source.Hit, err error) {
 		hit.Source, err = attributes(hit, hit.Source)
 		return hit, err
 	}
-	out := bufio.NewWriterSize(a.stdout, 256<<10)
-	err := readHits(ctx, a, f, indices, render, func(hit source.Hit) error {
-		line, err := hitLine(out.AvailableBuffer(), hit)
+	out := bufio.NewWriterSize(f.out, 256<<10)
+	err = readHits(ctx, a, f, indices, render, func(hit source.Hit) error {
+		line, err := hit.AppendLine(out.AvailableBuffer())
 		if err == nil {
 			_, err = out.Write(line)
 		}
@@ -95,7 +125,8 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 			}
 			return render(hit)
 		}).
-		PageSize(f.pageSize).
+		PageSize(f.pageFor(a)).
+		Retry(a.readRetries()).
 		SilenceLimit(a.silence).
 		Logger(a.readLogger())
 	if !sorted {
@@ -108,19 +139,9 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 	if err != nil {
 		return err
 	}
-	var bar progress
-	if !a.stdout.terminal { // It would break into the documents.
-		bar = a.startProgress("reading", unknownTotal)
-	}
+	bar := f.startProgress(ctx, a, client, request)
 	defer bar.finish()
-	if bar.bar != nil {
-		// Only the bar needs the total, and the read itself reports whatever is wrong.
-		if reader, err := source.NewReader(source.Config{Transport: client, SilenceLimit: a.silence, Retries: -1}); err == nil {
-			if total, err := reader.Count(ctx, request); err == nil && total > 0 {
-				bar.bar.ChangeMax64(total)
-			}
-		}
-	}
+	var count int64
 	for document, err := range documents.All(ctx) {
 		if err != nil {
 			return err
@@ -128,79 +149,30 @@ func readHits[T any](ctx context.Context, a *app, f readFlags, indices []string,
 		if err := emit(document); err != nil {
 			return err
 		}
-		bar.add(1)
+		if count++; count == f.limit {
+			break
+		}
+		bar.show(count)
 	}
 	return nil
 }
 
-// readLogger prints the library's remarks on slower paths.
-func (a *app) readLogger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{
-		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
-			if attr.Key == slog.TimeKey {
-				return slog.Attr{}
-			}
-			return attr
-		},
-	}))
+func (f readFlags) pageFor(a *app) int {
+	const usualPage = 1000
+	if size := cmp.Or(f.pageSize, a.batchSize); f.limit == 0 || f.limit >= int64(cmp.Or(size, usualPage)) {
+		return size
+	}
+	return int(f.limit)
 }
 
-// searchBody accepts a query alone as well as a search's body. No type of query has the name of one
-// of the members that tell a body.
-func searchBody(text string) (body json.RawMessage, sorted bool, err error) {
-	if text == "" {
-		return nil, false, nil
+func (f readFlags) startProgress(ctx context.Context, a *app, client esapi.Transport, request source.Request) *progress {
+	if !a.showsProgress() || a.stdout.terminal && f.out == io.Writer(a.stdout) { // It would break into the documents.
+		return nil
 	}
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(text), &members); err != nil || members == nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, false, fmt.Errorf("not JSON, at byte %d: %w", syntax.Offset, syntax)
-		}
-		return nil, false, errors.New(`not a JSON object, such as {"term":{"crew":1}}`)
+	// Only the bar needs the total, and the read itself reports whatever is wrong.
+	var total int64
+	if reader, err := source.NewReader(source.Config{Transport: client, SilenceLimit: a.silence, Retry: &esretry.Policy{}}); err == nil {
+		total, _ = reader.Count(ctx, request)
 	}
-	isBody := len(members) != 1
-	for _, key := range []string{"query", "_source", "sort", "size", "from", "aggs", "aggregations", "post_filter"} {
-		isBody = isBody || members[key] != nil
-	}
-	if !isBody {
-		return json.RawMessage(`{"query":` + text + `}`), false, nil
-	}
-	return json.RawMessage(text), members["sort"] != nil, nil
-}
-
-// hitLine is a document as one line of JSON, made in room. A source keeps its bytes, unless it spans lines.
-func hitLine(room []byte, hit source.Hit) ([]byte, error) {
-	line := jx.Writer{Buf: room[:0]}
-	line.RawStr(`{"_index":`)
-	line.Str(hit.Index)
-	if hit.Type != "" {
-		line.RawStr(`,"_type":`)
-		line.Str(hit.Type)
-	}
-	line.RawStr(`,"_id":`)
-	line.Str(hit.ID)
-	if hit.Routing != "" {
-		line.RawStr(`,"_routing":`)
-		line.Str(hit.Routing)
-	}
-	if hit.Source != nil {
-		line.RawStr(`,"_source":`)
-		line.Raw(hit.Source)
-	}
-	if hit.Fields != nil {
-		line.RawStr(`,"fields":`)
-		line.Raw(hit.Fields)
-	}
-	if hit.Highlight != nil {
-		line.RawStr(`,"highlight":`)
-		line.Raw(hit.Highlight)
-	}
-	if bytes.IndexByte(line.Buf, '\n') >= 0 || bytes.IndexByte(line.Buf, '\r') >= 0 {
-		var compact bytes.Buffer
-		if err := json.Compact(&compact, append(line.Buf, '}')); err != nil {
-			return nil, err
-		}
-		return append(compact.Bytes(), '\n'), nil
-	}
-	return append(line.Buf, "}\n"...), nil
+	return a.startProgress("reading", min(total, cmp.Or(f.limit, total)), inRecords)
 }

@@ -13,7 +13,7 @@ import (
 
 // warnOfExcluded names the fields that an index's documents are printed without.
 func (a *app) warnOfExcluded(ctx context.Context, server esapi.Transport, index string) error {
-	reader, err := source.NewReader(source.Config{Transport: server, SilenceLimit: a.silence, Logger: slog.New(slog.DiscardHandler)})
+	reader, err := source.NewReader(source.Config{Transport: server, Retry: a.readRetries(), SilenceLimit: a.silence, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}

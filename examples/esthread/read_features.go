@@ -6,13 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/mapping"
@@ -53,8 +49,30 @@ func (f readFlags) flattener() (flattener, error) {
 	}, nil
 }
 
-func (f readFlags) printGeoJSON(ctx context.Context, a *app, indices []string, attributes flattener) error {
-	geometry := geometryFields{app: a, asked: indices, known: map[string][]geo.Field{}}
+func (f readFlags) printGeoJSON(ctx context.Context, a *app, indices []string) error {
+	attributes, err := f.flattener()
+	if err != nil {
+		return err
+	}
+	out := records.NewWriter(f.out, records.GeoJSON)
+	err = f.readFeatures(ctx, a, indices, func(feature *geo.Feature, hit source.Hit, _ []geo.Field) (err error) {
+		feature.Properties, err = attributes(hit, feature.Properties)
+		return err
+	}, out.Write)
+	if err != nil {
+		return cmp.Or(err, out.Flush())
+	}
+	return out.Close()
+}
+
+// readFeatures takes each document's geometry fields out of it, and lets shape make the rest.
+func (f readFlags) readFeatures(
+	ctx context.Context, a *app, indices []string, shape func(*geo.Feature, source.Hit, []geo.Field) error, emit func(geo.Feature) error,
+) (err error) {
+	geometry := geometryFields{asked: indices, known: map[string][]geo.Field{}}
+	if geometry.reader, err = a.reader(); err != nil {
+		return err
+	}
 	type rendered struct {
 		feature  geo.Feature
 		warnings []string
@@ -68,42 +86,26 @@ func (f readFlags) printGeoJSON(ctx context.Context, a *app, indices []string, a
 			return r, err
 		}
 		r.feature.Index, r.feature.ID, r.feature.Routing = hit.Index, hit.ID, hit.Routing
-		r.feature.Properties, err = attributes(hit, r.feature.Properties)
+		err = shape(&r.feature, hit, fields)
 		return r, err
 	}
-	out := records.NewWriter(a.stdout, records.GeoJSON)
-	err := geometry.connect()
-	if err == nil {
-		err = readHits(ctx, a, f, indices, render, func(r rendered) error {
-			for _, warning := range r.warnings {
-				a.messagef("warning: %s/%s: %s", r.feature.Index, r.feature.ID, warning)
-			}
-			return out.Write(r.feature)
-		})
-	}
-	if err != nil {
-		return cmp.Or(err, out.Flush())
-	}
-	return out.Close()
+	warnings := messageGroups{app: a}
+	defer warnings.finish()
+	return readHits(ctx, a, f, indices, render, func(r rendered) error {
+		for _, warning := range r.warnings {
+			warnings.addf(fmt.Sprintf("warning: %s/%s: ", r.feature.Index, r.feature.ID), "%s", warning)
+		}
+		return emit(r.feature)
+	})
 }
 
 // geometryFields looks up each index's geometry fields once.
 type geometryFields struct {
-	app       *app
-	asked     []string
-	transport esapi.Transport
-	reader    *source.Reader
+	asked  []string
+	reader *source.Reader
 
 	mu    sync.Mutex
 	known map[string][]geo.Field
-}
-
-func (g *geometryFields) connect() (err error) {
-	if g.transport, err = g.app.connect(); err != nil {
-		return err
-	}
-	g.reader, err = g.app.reader()
-	return err
 }
 
 func (g *geometryFields) of(ctx context.Context, index string) ([]geo.Field, error) {
@@ -127,7 +129,7 @@ func (g *geometryFields) of(ctx context.Context, index string) ([]geo.Field, err
 	}
 	if slices.ContainsFunc(fields, func(field geo.Field) bool { return field.Type == geo.Shape }) {
 		if fields, err = g.withOrientation(ctx, index, fields); err != nil {
-			return nil, fmt.Errorf("read the mapping of %q: %w", index, err)
+			return nil, err
 		}
 	}
 	g.known[index] = fields
@@ -136,22 +138,12 @@ func (g *geometryFields) of(ctx context.Context, index string) ([]geo.Field, err
 
 // withOrientation takes the fields from the mapping, which alone says how a shape winds.
 func (g *geometryFields) withOrientation(ctx context.Context, index string, listed []geo.Field) ([]geo.Field, error) {
-	response, err := esapi.IndicesGetMappingRequest{Index: []string{url.PathEscape(index)}}.Do(ctx, g.transport)
+	mappings, err := g.reader.Mappings(ctx, index)
+	if errors.Is(err, eserr.ErrForbidden) {
+		return listed, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode == http.StatusForbidden {
-		return listed, nil
-	}
-	if response.IsError() {
-		return nil, errors.New("HTTP " + response.Status())
-	}
-	var reply map[string]struct {
-		Mappings json.RawMessage `json:"mappings"`
-	}
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return nil, err
-	}
-	return geo.MappedFields(reply[index].Mappings)
+	return geo.MappedFields(mappings)
 }

@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	pathKeys = []string{"ca-cert", "thread", "database", "shapes"}
+	pathKeys = []string{"ca-cert", "client-cert", "client-key", "thread", "database", "shapes"}
 	// addressKeys can hold a password, and so may refer to the environment.
 	addressKeys = []string{"url", "thread", "database"}
 )
@@ -102,10 +102,13 @@ func (a *app) flagKey(flag *pflag.Flag) keyReader {
 		if slices.Contains(pathKeys, flag.Name) && isRelativePath(text) {
 			text = filepath.Join(filepath.Dir(a.config), text)
 		}
-		if flag.Value.Set(text) != nil {
-			return wrongValue("a " + flag.Value.Type() + " with its unit, such as 90s")
+		switch {
+		case flag.Value.Set(text) == nil:
+			return nil
+		case flag.Value.Type() == "int":
+			return wrongValue("a whole number, in digits alone")
 		}
-		return nil
+		return wrongValue("a " + flag.Value.Type() + " with its unit, such as 90s")
 	}
 }
 

@@ -51,23 +51,8 @@ func (k keys) read(node *yaml.Node) error {
 }
 
 func (k keys) nearest(typed string) string {
-	const longest = 60
-	typed = strings.ToLower(typed[:min(len(typed), longest)])
-	return slices.MinFunc(slices.Sorted(maps.Keys(k)), func(a, b string) int { return distance(typed, a) - distance(typed, b) })
-}
-
-// distance counts the letters to add or remove. A replaced one counts twice, which favors "watch" for "watches".
-func distance(a, b string) int {
-	common := make([]int, len(b)+1)
-	for i := range len(a) {
-		above := slices.Clone(common)
-		for j := range len(b) {
-			if common[j+1] = max(above[j+1], common[j]); a[i] == b[j] {
-				common[j+1] = above[j] + 1
-			}
-		}
-	}
-	return len(a) + len(b) - 2*common[len(b)]
+	name, _ := nearest(typed, slices.Sorted(maps.Keys(k)))
+	return name
 }
 
 func textKey(target *string) keyReader {

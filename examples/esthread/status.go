@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -26,9 +25,8 @@ func setupStatus(*pflag.FlagSet) action {
 			return err
 		}
 		if a.mirror {
-			// A status tries the cluster once, so it takes the client that does not say "trying again".
 			if client, err := a.connect(); err == nil {
-				config.Transport = client.Client
+				config.Transport = client
 			} else if len(config.Declared) > 0 {
 				config.Declared, problems = nil, append(problems, "the indices were not looked up: "+err.Error())
 			}
@@ -42,23 +40,48 @@ func setupStatus(*pflag.FlagSet) action {
 			return err
 		}
 		status.Problems = append(problems, status.Problems...)
-		if known, err := adapter.Channels(ctx, config.Ledger); err == nil && !slices.Contains(known, a.channel) {
-			a.messagef("channel %q has never run with this ledger, whose channels are %q", a.channel, known)
+		if a.noteNewChannel(ctx, config.Ledger, false) && len(status.LastRuns) == 0 {
+			status.Problems = append(status.Problems, "the channel has never run with this ledger")
+		}
+		shown := shownStatus{Status: status}
+		if shown.Subscriptions, err = a.subscriptionsOf(ctx, a.channel); err != nil {
+			return err
 		}
 		if a.json {
-			return jsonLines(a.stdout).Encode(status)
+			return jsonLines(a.stdout).Encode(shown)
 		}
-		return a.printStatus(status)
+		return a.printStatus(shown)
 	}
 }
 
-func (a *app) printStatus(status adapter.Status) error {
+type shownStatus struct {
+	adapter.Status
+	Subscriptions sqlstore.Subscriptions `json:"subscriptions,omitzero"`
+}
+
+// subscriptionsOf is zero where there is no thread.
+func (a *app) subscriptionsOf(ctx context.Context, channel string) (sqlstore.Subscriptions, error) {
+	if a.store == nil {
+		return sqlstore.Subscriptions{}, nil
+	}
+	all, err := a.store.Subscriptions(ctx)
+	return all[channel], err
+}
+
+func describeSubscriptions(shapes []string, items int64) string {
+	if items > 0 {
+		shapes = append(slices.Clone(shapes), fmt.Sprintf("%d by id", items))
+	}
+	return cmp.Or(strings.Join(shapes, ", "), "none")
+}
+
+func (a *app) printStatus(status shownStatus) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	row := func(label, format string, arguments ...any) {
 		_, _ = fmt.Fprintf(table, "%s\t%s\n", label, asText(fmt.Sprintf(format, arguments...)))
 	}
 	row("channel", "%s", status.Channel)
-	row("holder", "%s", describeHolder(status))
+	row("holder", "%s", describeHolder(status.Status))
 	if status.Outage != "" {
 		row("outage", "%s", status.Outage)
 	}
@@ -70,6 +93,9 @@ func (a *app) printStatus(status adapter.Status) error {
 	}
 	if status.HeldDeletes > 0 {
 		row("held deletes", "%d, which a run with --allow-mass-delete carries out", status.HeldDeletes)
+	}
+	if a.store != nil {
+		row("subscriptions", "%s", describeSubscriptions(status.Subscriptions.Shapes, status.Subscriptions.Items))
 	}
 	for _, index := range status.Indices {
 		row("index", "%s: %s", index.Name, describeGenerations(index.Generations))
@@ -127,54 +153,4 @@ func describeRun(report adapter.Report) string {
 		text += ": " + report.Error
 	}
 	return text
-}
-
-// listedChannel is a row of the status with no channel.
-type listedChannel struct {
-	Channel          string   `json:"channel"`
-	Holder           string   `json:"holder"`
-	Following        bool     `json:"following"`
-	Failing          int64    `json:"failing"`
-	SubscribedShapes []string `json:"subscribedShapes"`
-}
-
-func (a *app) listChannels(ctx context.Context) (err error) {
-	var store *sqlstore.Store
-	var ledger *sqlstore.Ledger
-	if a.ledgerIsInDatabase() {
-		ledger, err = a.openLedger(ctx, takeAsEmpty)
-	} else {
-		store, ledger, err = a.openThread(ctx, takeAsEmpty)
-	}
-	if err != nil {
-		return err
-	}
-	names, err := adapter.Channels(ctx, ledger)
-	if err != nil {
-		return err
-	}
-	rows := make([]listedChannel, len(names))
-	for i, name := range names {
-		if rows[i], err = listChannel(ctx, name, store, ledger); err != nil {
-			return fmt.Errorf("channel %q: %w", name, err)
-		}
-	}
-	return printListing(a, rows, "CHANNEL\tHOLDER\tFAILING\tSUBSCRIBED SHAPES", func(row listedChannel) []string {
-		return []string{row.Channel, cmp.Or(row.Holder, "nobody"), strconv.FormatInt(row.Failing, 10), strings.Join(row.SubscribedShapes, ",")}
-	})
-}
-
-func listChannel(ctx context.Context, name string, store *sqlstore.Store, ledger *sqlstore.Ledger) (listedChannel, error) {
-	channel, err := adapter.New(adapter.Config{Name: name, Thread: noThread(), Ledger: ledger})
-	if err != nil {
-		return listedChannel{}, err
-	}
-	status, err := channel.Status(ctx)
-	row := listedChannel{Channel: name, Holder: status.Holder, Following: status.Following, Failing: status.Failing, SubscribedShapes: []string{}}
-	if err != nil || store == nil {
-		return row, err
-	}
-	shapes, err := store.SubscribedShapes(ctx, name)
-	row.SubscribedShapes = append(row.SubscribedShapes, shapes...)
-	return row, err
 }

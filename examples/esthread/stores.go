@@ -29,6 +29,7 @@ func (a *app) openThread(ctx context.Context, missing ifMissing) (*sqlstore.Stor
 	if err != nil {
 		return nil, nil, err
 	}
+	a.store = store
 	ledger, err := openStore(ctx, a, db, ledgerTable, missing, sqlstore.OpenLedger)
 	return store, ledger, err
 }

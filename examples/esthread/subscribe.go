@@ -34,15 +34,17 @@ func subscriptionAction(flags *pflag.FlagSet, change func(context.Context, *app,
 		case slices.Contains(*shapes, "") || slices.Contains(ids, ""):
 			return usagef("a shape or an id is empty")
 		}
-		store, _, err := a.openThread(ctx, create)
+		store, ledger, err := a.openThread(ctx, create)
 		if err != nil {
 			return err
 		}
+		a.noteNewChannel(ctx, ledger, true)
 		return change(ctx, a, store, *shapes, ids)
 	}
 }
 
 func subscribe(ctx context.Context, a *app, store *sqlstore.Store, shapes, ids []string) error {
+	a.noteNewShapes(ctx, store, shapes, false)
 	if err := store.SubscribeShapes(ctx, a.channel, shapes...); err != nil {
 		return err
 	}
@@ -65,7 +67,11 @@ func unsubscribe(ctx context.Context, a *app, store *sqlstore.Store, shapes, ids
 	}
 	for _, shape := range shapes {
 		if !slices.Contains(subscribed, shape) {
-			a.messagef("channel %q has no subscription to the shape %q; its shapes are %q", a.channel, shape, subscribed)
+			hint := "it has none to any"
+			if name, _ := nearest(shape, subscribed); name != "" {
+				hint = fmt.Sprintf("the nearest of its shapes is %q", name)
+			}
+			a.messagef("channel %q has no subscription to the shape %q; %s", a.channel, shape, hint)
 		}
 	}
 	if err := store.UnsubscribeShapes(ctx, a.channel, shapes...); err != nil {

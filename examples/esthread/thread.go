@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -13,7 +14,10 @@ import (
 	"github.com/esthread/esthread/adapter/sqlstore"
 )
 
-func setupThreadExport(*pflag.FlagSet) action {
+func setupThreadExport(flags *pflag.FlagSet) action {
+	var options sqlstore.ExportOptions
+	stampFlag(flags, &options.Stamp)
+	path := outputFlag(flags)
 	return func(ctx context.Context, a *app, _ []string) error {
 		if a.threadFileIsMissing() {
 			a.messagef("%s does not exist, so there are no items", a.thread)
@@ -23,8 +27,12 @@ func setupThreadExport(*pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		return store.Export(ctx, a.stdout)
+		return a.writeTo(*path, isGzipName(*path), func(out io.Writer) error { return store.ExportWith(ctx, out, options) })
 	}
+}
+
+func stampFlag(flags *pflag.FlagSet, stamp *bool) {
+	flags.BoolVar(stamp, "stamp", false, "stamp each line, so that an import refuses it if its item has changed since")
 }
 
 // threadFileIsMissing keeps a command that needs items from making a file for a mistyped name.
@@ -33,17 +41,27 @@ func (a *app) threadFileIsMissing() bool {
 	return errors.Is(err, fs.ErrNotExist) && a.thread != "" && !namesAServer.MatchString(a.thread)
 }
 
-func setupThreadImport(*pflag.FlagSet) action {
+func setupThreadImport(flags *pflag.FlagSet) action {
+	dryRun := flags.Bool("dry-run", false, "report what would be done, and change nothing")
 	return func(ctx context.Context, a *app, args []string) error {
 		input, err := a.openText(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		store, _, err := a.openThread(ctx, create)
+		missing, loses, remark := create, "loses", ""
+		if *dryRun {
+			missing, loses, remark = takeAsEmpty, "would lose", " (dry run: nothing was changed)"
+		}
+		store, _, err := a.openThread(ctx, missing)
 		if err != nil {
 			return err
 		}
-		report, err := store.Import(ctx, input, sqlstore.ImportOptions{Owner: a.channel})
+		emptied := messageGroups{app: a}
+		report, err := store.Import(ctx, input, sqlstore.ImportOptions{Owner: a.channel, DryRun: *dryRun, OnEmptied: func(line int, id string) {
+			emptied.addf(fmt.Sprintf("warning: line %d: ", line), "item %q %s all its properties, since a line replaces the whole item; "+
+				"thread set and thread link change a part", id, loses)
+		}})
+		emptied.finish()
 		if err != nil {
 			return fmt.Errorf("import %s: %w", args[0], err)
 		}
@@ -54,24 +72,8 @@ func setupThreadImport(*pflag.FlagSet) action {
 		if a.json {
 			return json.NewEncoder(a.stdout).Encode(report)
 		}
-		_, err = fmt.Fprintf(a.stdout, "items: %d created, %d updated, %d unchanged; links: %d added, %d removed\n",
-			report.Created, report.Updated, report.Unchanged, report.LinksAdded, report.LinksRemoved)
+		_, err = fmt.Fprintf(a.reports(), "items: %d created, %d updated, %d unchanged; links: %d added, %d removed%s\n",
+			report.Created, report.Updated, report.Unchanged, report.LinksAdded, report.LinksRemoved, remark)
 		return err
-	}
-}
-
-func setupThreadDelete(*pflag.FlagSet) action {
-	return func(ctx context.Context, a *app, ids []string) error {
-		if a.threadFileIsMissing() {
-			return fmt.Errorf("%s does not exist, so it has no item %q", a.thread, ids[0])
-		}
-		store, _, err := a.openThread(ctx, create)
-		if err != nil {
-			return err
-		}
-		if err := store.Delete(ctx, ids...); err != nil {
-			return fmt.Errorf("delete: %w; no item was deleted", err)
-		}
-		return nil
 	}
 }

@@ -54,7 +54,7 @@ func TestSubscriptionCommands(t *testing.T) {
 
 	assert.Equal(t, cliResult{}, c.run(t, "thread", "subscribe", "--shape", "starship", "x-wing"))
 	assert.Contains(t, c.run(t, "thread", "unsubscribe", "x-wing").stderr, `still sees "x-wing", through a subscription`)
-	assert.Contains(t, c.run(t, "thread", "unsubscribe", "--shape", "ship").stderr, `its shapes are ["starship"]`)
+	assert.Contains(t, c.run(t, "thread", "unsubscribe", "--shape", "ship").stderr, `the nearest of its shapes is "starship"`)
 	assert.Equal(t, cliResult{}, c.run(t, "thread", "unsubscribe", "--shape", "starship", "x-wing"))
 	assert.Contains(t, c.run(t, "thread", "subscribe", "b-wing").stderr, `no item has the id "b-wing"`)
 }

@@ -149,7 +149,7 @@ func TestWrongFlagsOfReadAndWrite(t *testing.T) {
 		"give its code":      {"write", "i", "-", "--crs", "British"},
 		"cannot hold *":      {"write", "i*", "-", "--overwrite-index"},
 		"all, arrays or one": {"read", "i", "--flatten", "two"},
-		"ndjson or geojson":  {"read", "i", "--format", "csv"},
+		"tsv or geojson":     {"read", "i", "--format", "xml"},
 		"needs --flatten":    {"read", "i", "--keep-json"},
 	} {
 		result := cli{flags: []string{"--url", estest.Start(t).URL()}}.run(t, args...)

@@ -24,6 +24,7 @@ var dataChecks = map[string]func(*testing.T, string){
 	"command-line.md yaml":          nil, // TestTheManualsSettingsFileWorks
 	"commit-log.md sql":             nil, // TestTheManualsTableServes
 	"control-and-relations.md json": checkEntry,
+	"dump.md json":                  nil, // TestTheManualsFileIsRestored
 	"features.md json":              checkSchema,
 	"item-log.md json":              checkLogLine,
 	"simulation.md text":            checkHistory,

@@ -17,9 +17,25 @@ var givenOnPage = map[string]string{
 	"README.md":                     "var (client esapi.Transport; db *sql.DB; store *sqlstore.Store; ledger *sqlstore.Ledger)",
 	"docs/commit-log.md":            "var (db *sql.DB; transport esapi.Transport; id string; document []byte)",
 	"docs/control-and-relations.md": "var client esapi.Transport",
-	"docs/copy.md":                  "var (client esapi.Transport; ledger *sqlstore.Ledger)",
-	"docs/rebuild.md":               "var channel *adapter.Channel",
-	"docs/following.md":             "var (client esapi.Transport; products *sqlview.View; ledger *sqlstore.Ledger; mappings json.RawMessage)",
+	"docs/conflicts.md":             "var channel *adapter.Channel",
+	// Amazon's SDK is no dependency, so this stands for what the page uses of it.
+	"docs/connecting.md": `var client esapi.Transport
+		type awsCredentials struct{}
+		var config struct {
+			LoadDefaultConfig func(context.Context) (struct {
+				Region      string
+				Credentials interface{ Retrieve(context.Context) (awsCredentials, error) }
+			}, error)
+		}
+		var v4 struct {
+			NewSigner func() interface {
+				SignHTTP(context.Context, awsCredentials, *http.Request, string, string, string, time.Time) error
+			}
+		}`,
+	"docs/csv.md":       "var (file *os.File; client *sink.Client)",
+	"docs/copy.md":      "var (client esapi.Transport; ledger *sqlstore.Ledger)",
+	"docs/rebuild.md":   "var channel *adapter.Channel",
+	"docs/following.md": "var (client esapi.Transport; products *sqlview.View; ledger *sqlstore.Ledger; mappings json.RawMessage)",
 	"docs/hosts.md": `var openEmptyLedger func(*testing.T) thread.Ledger
 		var openEmptyStore func(*testing.T) interface {
 			View(channel string) thread.Thread
@@ -34,10 +50,10 @@ var givenOnPage = map[string]string{
 }
 
 func TestGoSnippetsCompile(t *testing.T) {
-	packages := []string{"context", "database/sql", "encoding/json", "errors", "fmt", "log", "os", "testing", "time", "github.com/elastic/go-elasticsearch/v8/esapi"}
+	packages := []string{"context", "crypto/sha256", "net/http", "database/sql", "encoding/json", "errors", "fmt", "log", "os", "testing", "time", "github.com/elastic/go-elasticsearch/v8/esapi"}
 	for _, folder := range []string{
-		"adapter", "adapter/connect", "adapter/eserr", "adapter/estest", "adapter/sqlstore", "adapter/sqlview", "adapter/thread", "adapter/threadtest",
-		"control", "mapping", "relations", "sink", "sink/buffer", "sink/commitlog", "source", "verify",
+		"adapter", "adapter/connect", "adapter/dump", "adapter/eserr", "adapter/esretry", "adapter/estest", "adapter/sqlstore", "adapter/sqlview", "adapter/thread", "adapter/threadtest",
+		"control", "mapping", "mapping/records", "relations", "sink", "sink/buffer", "sink/commitlog", "source", "verify",
 	} {
 		packages = append(packages, mainModule+"/"+folder)
 	}

@@ -37,7 +37,7 @@ func TestAClosedPortIsToldAtOnce(t *testing.T) {
 		args := append(strings.Fields(line), "--url", strings.Replace(server.URL, "//", "//ann:hunter2@", 1),
 			"--channel", "fleet", "--indices", "i", "--thread", tempFile(t, "thread.db", ""))
 		assert.Equal(t, exitFailed, run(ctx, args, strings.NewReader("{}"), io.Discard, stderr, noEnvironment), line)
-		assert.Regexp(t, "^esthread: "+server.URL+": .*refused.*; trying again\nesthread: canceled\n$", stderr.text.String(), line)
+		assert.Regexp(t, "^esthread: .*"+server.URL+": .*refused.*; trying again in .*s\nesthread: canceled\n$", stderr.text.String(), line)
 		interrupt()
 	}
 }
@@ -52,7 +52,7 @@ func TestOnlyTheFirstFailedConnectionIsTold(t *testing.T) {
 	})
 	result := cli{stdin: "{}"}.run(t, "write", r.Index, "-", "--url", r.Proxy.URL())
 	assert.Equal(t, exitOK, result.status)
-	assert.Regexp(t, "^esthread: .*; trying again\n$", result.stderr)
+	assert.Regexp(t, "^esthread: .*; trying again in .*\n$", result.stderr)
 }
 
 func TestNoRetryIsPromisedToAnUntrustedServer(t *testing.T) {
@@ -61,4 +61,20 @@ func TestNoRetryIsPromisedToAnUntrustedServer(t *testing.T) {
 	result := cli{}.run(t, "indices", "--url", server.URL)
 	assert.Contains(t, result.stderr, "certificate")
 	assert.NotContains(t, result.stderr, "trying again")
+}
+
+func TestARetrySaysWhatItWaitsFor(t *testing.T) {
+	r := newWriteRig(t)
+	r.OnFirstBulk(func(call *faultproxy.Call) {
+		call.Answer(http.StatusOK, `{"errors":true,"items":[{"create":{"status":429,"error":{"type":"rejected_execution_exception","reason":"the queue is full"}}}]}`)
+	})
+	result := cli{stdin: "{}"}.run(t, "write", r.Index, "-", "--url", r.Proxy.URL())
+	assert.Equal(t, exitOK, result.status)
+	assert.Regexp(t, "^esthread: .*the queue is full.*; trying again in .*\n$", result.stderr)
+}
+
+func TestTheTimeoutEndsAWait(t *testing.T) {
+	t.Parallel()
+	silent := faultproxy.Start(t, "", (*faultproxy.Call).Hang)
+	assert.Equal(t, cliResult{exitFailed, "", "esthread: stopped after 50ms, as --timeout says\n"}, cli{}.run(t, "indices", "--url", silent.URL(), "--timeout", "50ms"))
 }

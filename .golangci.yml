@@ -43,6 +43,8 @@ linters:
     presets: [std-error-handling]
     rules:
       # The benchmark is a host, and imports the peers too.
+      # Tests hold the deprecated settings to their promise.
+      - {path: '_test\.go|internal/testkit/', linters: [staticcheck], text: "SA1019: .*(Retries|RetryDelay|IDs) is deprecated"}
       - {path: internal/bench/, linters: [depguard]}
       # The engine keeps to lines that fit a screen.
       - {path-except: internal/sync/, linters: [lll]}

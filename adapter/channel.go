@@ -93,7 +93,16 @@ func (c *Channel) Reset(ctx context.Context, options ResetOptions) (Report, erro
 }
 
 func (c *Channel) run(ctx context.Context, options Options, request engine.Request) (Report, error) {
-	request.IDs = slices.Clone(options.IDs)
+	chosen, sound := options.selection()
+	request.IDs = chosen.ids
+	if !sound || options.Only.named && len(chosen.ids) == 0 {
+		var err error
+		if !sound {
+			err = failureOf(ctx, request.Name(), fmt.Errorf("%w: Only takes the place of IDs: give one", eserr.ErrInvalid))
+		}
+		idle := Report{Operation: request.Name(), Channel: c.config.Channel, DryRun: request.DryRun, Started: time.Now().UTC()}
+		return idle.finished(ctx, engine.Result{}, err), err
+	}
 	return c.account(ctx, request, time.Now(), func(ctx context.Context) (engine.Result, error) {
 		result, err := c.carryOut(ctx, options, request)
 		return result, failureOf(ctx, request.Name(), err)
@@ -147,7 +156,7 @@ func observerOf(onProgress func(Progress)) run.Observer {
 	return func(planned *plan.Plan, stage engine.Stage, total engine.Result) {
 		if onProgress != nil {
 			onProgress(Progress{
-				Operation: planned.Request.Name(), Stage: string(stage), Estimate: planned.Estimate,
+				Operation: planned.Request.Name(), Phase: Phase(stage.Phase()), Stage: string(stage), Estimate: planned.Estimate,
 				Done: total.Records.Total() + total.Links.Total(), Counts: countsOf(total.Records), Links: countsOf(total.Links),
 			})
 		}

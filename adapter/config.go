@@ -39,14 +39,17 @@ type Config struct {
 	Name string
 	// Transport reaches the cluster. It may be nil if every operation brings its own.
 	Transport esapi.Transport
-	// Thread is the host's store as this channel sees it. If it is also a [thread.Linker], links are
-	// kept in step too. If it is a [thread.Feed], runs look only at what changed.
+	// Thread is the host's store as this channel sees it.
 	Thread thread.Thread
 	// Mirror, instead of Thread, makes the channel one-way: a refresh makes the listed indices equal to it.
 	Mirror thread.Reader
 	// Mirrors is Mirror for several readers, by the shape of their items. With more than one, reports and
 	// options name an item as SHAPE:ID.
 	Mirrors map[string]thread.Reader
+	// Feed lets runs look only at what has changed, and Linker keeps links in step too. Where either is nil,
+	// the Thread or Mirror serves if it has those methods. A wrapper hides them, so with one, give what it wraps.
+	Feed   thread.Feed
+	Linker thread.Linker
 	// Ledger keeps the channel's own state.
 	Ledger thread.Ledger
 
@@ -71,9 +74,9 @@ type Config struct {
 	BatchSize int
 	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 250 ms.
 	Retry *esretry.Policy
-	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
-	// number of retries none.
-	Retries    int
+	// Deprecated: Use Retry. Here zero means five retries, and a negative number none.
+	Retries int
+	// Deprecated: Use Retry.
 	RetryDelay time.Duration
 	// SilenceLimit is how long the cluster may send nothing before a request is given up and tried
 	// again. The wait for a reply to begin doubles with each such try. Zero means 45 seconds.
@@ -124,6 +127,12 @@ func (c Config) resolved() engine.Config {
 		resolved.Linker, _ = c.Thread.(thread.Linker)
 	}
 	resolved.Feed, _ = resolved.Reader.(thread.Feed)
+	if c.Feed != nil {
+		resolved.Feed = c.Feed
+	}
+	if c.Linker != nil {
+		resolved.Linker = c.Linker
+	}
 	return resolved
 }
 
@@ -135,6 +144,10 @@ func (c Config) check() error {
 		return fmt.Errorf("a channel's name is text of at most %d bytes, with no control character and no space at either end", maxNameBytes)
 	case (c.Thread == nil) == (c.Mirror == nil && len(c.Mirrors) == 0) || c.Mirror != nil && len(c.Mirrors) > 0:
 		return errors.New("a channel needs either a Thread or a Mirror")
+	case c.Linker != nil && c.Thread == nil:
+		return errors.New("a mirror has no links, and so takes no Linker")
+	case c.Feed != nil && len(c.Mirrors) > 0:
+		return errors.New("each of several Mirrors has to be its own Feed")
 	case c.Ledger == nil:
 		return errors.New("a channel needs a Ledger")
 	case c.Thread == nil && (len(c.Indices) == 0 || slices.ContainsFunc(c.Indices, mapping.Binding.IsPattern)):

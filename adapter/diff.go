@@ -31,11 +31,12 @@ type DiffReport struct {
 	// Definition lists where mappings and settings differ.
 	Definition []DefinitionDifference `json:"definition,omitzero"`
 	// These are as in [Report].
-	Warnings []string  `json:"warnings,omitzero"`
-	Failures []string  `json:"failures,omitzero"`
-	Error    string    `json:"error,omitzero"`
-	Started  time.Time `json:"started"`
-	Finished time.Time `json:"finished"`
+	Warnings    []string  `json:"warnings,omitzero"`
+	Failures    []string  `json:"failures,omitzero"`
+	FailedItems []Failure `json:"failedItems,omitzero"`
+	Error       string    `json:"error,omitzero"`
+	Started     time.Time `json:"started"`
+	Finished    time.Time `json:"finished"`
 
 	_ [0]func()
 }
@@ -74,7 +75,8 @@ func Diff(ctx context.Context, a, b Endpoint, options DiffOptions) (DiffReport, 
 	}
 	found := DiffReport{
 		State: report.State, InSync: report.InSync, Different: report.Different, OnlyInA: report.OnlyInIndex, OnlyInB: report.OnlyInThread,
-		Failed: report.Failed, Warnings: report.Warnings, Failures: report.Failures, Error: report.Error, Started: report.Started, Finished: report.Finished,
+		Failed: report.Failed, Warnings: report.Warnings, Failures: report.Failures, FailedItems: report.FailedItems,
+		Error: report.Error, Started: report.Started, Finished: report.Finished,
 	}
 	for _, difference := range differences {
 		found.Definition = append(found.Definition, DefinitionDifference{Path: difference.Name, A: difference.Index, B: difference.Thread})

@@ -1,6 +1,8 @@
 package adapter
 
 import (
+	"slices"
+
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"github.com/esthread/esthread/verify"
@@ -10,8 +12,9 @@ import (
 //
 //	VerifyOptions{Options: Options{Log: log}}
 type Options struct {
-	// IDs limits the run to these items and the links from them. See mapping.PublishedID for the id of
-	// a document's item. Nil means every item, and an empty list that is not nil is refused.
+	// Only limits the run to some items and the links from them, as in Only: adapter.Items(ids...).
+	Only Selection
+	// Deprecated: Use Only. Here a nil list means every item, and an empty one that is not nil is refused.
 	IDs []string
 	// Log, unless nil, receives an entry for each record that is not unchanged and, from verify, for
 	// every record.
@@ -25,6 +28,24 @@ type Options struct {
 	Wait bool
 
 	_ [0]func()
+}
+
+// Selection is every item, as its zero value, or those that [Items] names.
+type Selection struct {
+	ids   []string
+	named bool
+}
+
+// Items selects these items and no others. With no id it selects none, and a run on it does nothing and
+// succeeds. See mapping.PublishedID for the id of a document's item.
+func Items(ids ...string) Selection { return Selection{ids: slices.Clone(ids), named: true} }
+
+// selection takes in the deprecated list. It reports false if both are given.
+func (o Options) selection() (_ Selection, sound bool) {
+	if o.IDs != nil {
+		return Selection{ids: slices.Clone(o.IDs), named: true}, !o.Only.named
+	}
+	return o.Only, true
 }
 
 // PublishOptions holds the options of a publish.
@@ -80,10 +101,27 @@ type ResetOptions struct {
 	_ [0]func()
 }
 
+// Phase is a kind of work. A run goes through the phases in the order below, and can leave some out. A rebuild
+// or a copy is several runs.
+type Phase string
+
+// The phases.
+const (
+	// PhaseChanges finds what has changed since the last run.
+	PhaseChanges Phase = "changes"
+	// PhaseRecords compares documents and items, and writes them.
+	PhaseRecords Phase = "records"
+	// PhaseLinks does the same for links.
+	PhaseLinks Phase = "links"
+	// PhaseDeletes carries out the deletes, which wait until their number is known.
+	PhaseDeletes Phase = "deletes"
+)
+
 // Progress says how far an operation has got.
 type Progress struct {
 	Operation Operation `json:"operation"`
-	// Stage names the work in hand, for people.
+	// Phase is the kind of work in hand. Stage names that more closely, in words that any release can change.
+	Phase Phase  `json:"phase,omitzero"`
 	Stage string `json:"stage"`
 	// Done is the number of records and links dealt with. Estimate is roughly how many records there
 	// are, and zero where that is not known.

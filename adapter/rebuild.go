@@ -76,7 +76,7 @@ func (c *Channel) changeGenerations(
 	config.Log, request.AllowMassDelete = options.Log, options.AllowMassDelete
 	request.Progress = func(stage string, done, estimate int64, counts engine.Counts) {
 		if options.OnProgress != nil {
-			options.OnProgress(Progress{Operation: operation, Stage: stage, Done: done, Estimate: estimate, Counts: countsOf(counts)})
+			options.OnProgress(Progress{Operation: operation, Phase: PhaseRecords, Stage: stage, Done: done, Estimate: estimate, Counts: countsOf(counts)})
 		}
 	}
 	report, err := c.account(ctx, engine.Request{Operation: operation}, time.Now(), func(ctx context.Context) (result engine.Result, err error) {

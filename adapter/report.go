@@ -7,6 +7,7 @@ import (
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/engine"
+	"github.com/esthread/esthread/mapping"
 )
 
 // State is how an operation ended.
@@ -64,6 +65,8 @@ type Report struct {
 	// Warnings and Failures hold the first hundred messages of each kind.
 	Warnings []string `json:"warnings,omitzero"`
 	Failures []string `json:"failures,omitzero"`
+	// FailedItems has the same failures as Failures, for a program.
+	FailedItems []Failure `json:"failedItems,omitzero"`
 	// Indices is how an operation on generations has left them.
 	Indices []IndexStatus `json:"indices,omitzero"`
 	// Error is the text of the operation's error.
@@ -76,6 +79,21 @@ type Report struct {
 	_ [0]func()
 }
 
+// Failure is a record or a link that has failed alone.
+type Failure struct {
+	// ItemID is empty for a link, and for a document whose item is not known.
+	ItemID string `json:"itemId"`
+	// Locator is the document or, for a link, its entry. Link is zero for a record. A status has neither.
+	Locator mapping.Locator `json:"locator,omitzero"`
+	Link    mapping.Link    `json:"link,omitzero"`
+	// Reason is for people, and its wording can change.
+	Reason string `json:"reason"`
+	// Since is when a follower first met it. It is zero in a report.
+	Since time.Time `json:"since,omitzero"`
+
+	_ [0]func()
+}
+
 // HasDifferences reports whether a verify found a record or a link on which the sides disagree.
 func (r Report) HasDifferences() bool {
 	return r.Different+r.OnlyInIndex+r.OnlyInThread+r.Links.Different+r.Links.OnlyInIndex+r.Links.OnlyInThread > 0
@@ -84,6 +102,9 @@ func (r Report) HasDifferences() bool {
 func (r Report) finished(ctx context.Context, result engine.Result, err error) Report {
 	r.Counts, r.Links, r.Finished = countsOf(result.Records), countsOf(result.Links), time.Now().UTC()
 	r.Warnings, r.Failures, r.FullReason = result.Warnings, result.Failures, result.FullReason
+	for _, failure := range result.Failed {
+		r.FailedItems = append(r.FailedItems, Failure{ItemID: failure.ItemID, Locator: failure.Locator, Link: failure.Link, Reason: failure.Reason})
+	}
 	switch {
 	case errors.Is(err, eserr.ErrPartial):
 		r.State = Partial

@@ -10,7 +10,7 @@ import (
 	"github.com/esthread/esthread/verify"
 )
 
-// ResolveOptions holds the options of a resolve. Keep and IDs are required, and an id is as for
+// ResolveOptions holds the options of a resolve. Keep and Only are required, and an id is as for
 // [Channel.ConflictsOf].
 type ResolveOptions struct {
 	Options
@@ -29,18 +29,18 @@ func (c *Channel) Resolve(ctx context.Context, options ResolveOptions) (Report, 
 		request.Operation = plan.Publish
 	}
 	var err error
-	switch {
+	switch chosen, sound := options.selection(); {
 	case options.Keep != verify.Index && options.Keep != verify.Thread:
 		err = fmt.Errorf("%w: the side to keep is index or thread, not %q", eserr.ErrInvalid, options.Keep)
-	case len(options.IDs) == 0:
-		err = fmt.Errorf("%w: no id is given", eserr.ErrInvalid)
+	case !chosen.named || !sound:
+		err = fmt.Errorf("%w: name the items, with Only alone", eserr.ErrInvalid)
 	default:
-		request.Conflicts, err = c.findConflicts(ctx, options.IDs)
+		request.Conflicts, err = c.findConflicts(ctx, chosen.ids)
 	}
 	if err != nil {
 		err = failureOf(ctx, Resolve, err)
 		return Report{Operation: Resolve, Channel: c.config.Channel}.finished(ctx, engine.Result{}, err), err
 	}
-	options.IDs = itemsOf(request.Conflicts)
+	options.Only, options.IDs = Items(itemsOf(request.Conflicts)...), nil
 	return c.run(ctx, options.Options, request)
 }

@@ -20,7 +20,7 @@ import (
 
 func (w *world) resolve(c *channel, keep verify.Side, ids ...string) result {
 	w.Helper()
-	options := adapter.ResolveOptions{Keep: keep, Options: adapter.Options{IDs: ids}}
+	options := adapter.ResolveOptions{Keep: keep, Options: adapter.Options{Only: adapter.Items(ids...)}}
 	return testworld.Logged(w, &options.Log, func() (adapter.Report, error) { return c.Resolve(w.Context(), options) })
 }
 
@@ -236,7 +236,7 @@ func TestADocumentsIDNamesAConflictOnlyIfOneItemHasIt(t *testing.T) {
 	}
 	fleet.Soft()
 	for id, want := range map[string]error{"1": eserr.ErrInvalid, "2": eserr.ErrItemNotFound} {
-		_, err := fleet.Resolve(t.Context(), adapter.ResolveOptions{Keep: verify.Index, Options: adapter.Options{IDs: []string{id}}})
+		_, err := fleet.Resolve(t.Context(), adapter.ResolveOptions{Keep: verify.Index, Options: adapter.Options{Only: adapter.Items(id)}})
 		require.ErrorIs(t, err, want)
 	}
 	w.resolve(w.Channel("fleet", "@planets"), verify.Index, w.ID("@ships/1")).Is(counts{Failed: 1}).Says("do not reach it")

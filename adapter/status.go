@@ -47,15 +47,6 @@ type Status struct {
 	_ [0]func()
 }
 
-// Failure is an item that a follower cannot index.
-type Failure struct {
-	ItemID string    `json:"itemId"`
-	Reason string    `json:"reason"`
-	Since  time.Time `json:"since"`
-
-	_ [0]func()
-}
-
 // Status works in any process, and changes nothing. It fails only if the ledger does.
 func (c *Channel) Status(ctx context.Context) (Status, error) {
 	status, err := c.progress(ctx)
@@ -160,6 +151,7 @@ func (c *Channel) noteLastRun(ctx context.Context, request engine.Request, repor
 	}
 	report.Warnings = report.Warnings[:min(len(report.Warnings), mostMessages)]
 	report.Failures = report.Failures[:min(len(report.Failures), mostMessages)]
+	report.FailedItems = report.FailedItems[:min(len(report.FailedItems), mostMessages)]
 	tx := store.Begin()
 	last.Set(tx, report)
 	if err := tx.Commit(ctx); err != nil {

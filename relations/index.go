@@ -22,9 +22,9 @@ type Config struct {
 	Index string
 	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 2 s.
 	Retry *esretry.Policy
-	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
-	// number of retries none.
-	Retries    int
+	// Deprecated: Use Retry. Here zero means five retries, and a negative number none.
+	Retries int
+	// Deprecated: Use Retry.
 	RetryDelay time.Duration
 
 	_ [0]func()

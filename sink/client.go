@@ -46,9 +46,9 @@ type Config struct {
 	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 500 ms.
 	// The count begins anew whenever an item gets through.
 	Retry *esretry.Policy
-	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
-	// number of retries none.
-	Retries    int
+	// Deprecated: Use Retry. Here zero means five retries, and a negative number none.
+	Retries int
+	// Deprecated: Use Retry.
 	RetryDelay time.Duration
 	// RequestTimeout limits one try. Zero means 2 minutes. A reply that stops halfway is given up after
 	// 45 seconds at most.

@@ -45,6 +45,21 @@ func Example() {
 	// Output: 10000 paid
 }
 
+func ExampleDocuments() {
+	type order struct{ Paid bool }
+	paid := 0
+	for document, err := range source.Documents[order](context.Background(), transport, source.Request{Indices: []string{"orders"}}) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		if document.Value.Paid {
+			paid++
+		}
+	}
+	fmt.Println(paid, "paid")
+	// Output: 10000 paid
+}
+
 // A job that is stored after each page lets another process carry on.
 func ExampleReader_Pages() {
 	type job struct {

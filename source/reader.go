@@ -50,9 +50,9 @@ type Config struct {
 	Options func(*http.Request) error
 	// Retry says how a failed request is tried again. Nil means five times, after a first pause of 2 s.
 	Retry *esretry.Policy
-	// Retries and RetryDelay are the older form of Retry. In them zero means the default, and a negative
-	// number of retries none.
-	Retries    int
+	// Deprecated: Use Retry. Here zero means five retries, and a negative number none.
+	Retries int
+	// Deprecated: Use Retry.
 	RetryDelay time.Duration
 	// SilenceLimit is how long the server may send nothing before a request is given up and tried
 	// again. The wait for a reply to begin doubles with each such try. Zero means 45 seconds.

@@ -32,6 +32,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # A test builds the first release.
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

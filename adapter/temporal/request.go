@@ -24,15 +24,17 @@ type Request struct {
 	Channel   string            `json:"channel"`
 	Operation adapter.Operation `json:"operation"`
 
+	// IDs limits the run to these items. Nil means every item, and an empty list that is not nil is refused, so
+	// begin a list that may stay empty as []string{}.
+	IDs []string `json:"ids,omitzero"`
 	// These are as in the options of package adapter. One that the operation lacks is refused.
-	IDs             []string `json:"ids,omitzero"`
-	Overwrite       bool     `json:"overwrite,omitzero"`
-	Merge           bool     `json:"merge,omitzero"`
-	All             bool     `json:"all,omitzero"`
-	Orphans         bool     `json:"orphans,omitzero"`
-	DryRun          bool     `json:"dryRun,omitzero"`
-	AllowMassDelete bool     `json:"allowMassDelete,omitzero"`
-	Full            bool     `json:"full,omitzero"`
+	Overwrite       bool `json:"overwrite,omitzero"`
+	Merge           bool `json:"merge,omitzero"`
+	All             bool `json:"all,omitzero"`
+	Orphans         bool `json:"orphans,omitzero"`
+	DryRun          bool `json:"dryRun,omitzero"`
+	AllowMassDelete bool `json:"allowMassDelete,omitzero"`
+	Full            bool `json:"full,omitzero"`
 
 	// Parallel is how many parts are out at a time, on all workers. Zero means 64, and the most is 1000.
 	Parallel int `json:"parallel,omitzero"`

@@ -216,6 +216,7 @@ func (o *operation) progress() Progress {
 	turn := o.at.Turn
 	progress := Progress{Parts: turn.Parts, PartsDone: o.at.Done}
 	progress.Operation, progress.Stage, progress.Estimate = o.request.Operation, string(turn.Stage), turn.Estimate
+	progress.Phase = adapter.Phase(turn.Stage.Phase())
 	return progress.plus(engine.Beat{Records: turn.Records, Links: turn.Links})
 }
 

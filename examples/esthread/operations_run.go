@@ -35,7 +35,10 @@ func (r *runFlags) run(ctx context.Context, a *app, name adapter.Operation, oper
 	case slices.Contains(r.ids, ""):
 		return usagef("--item is empty: give an item's id, or leave it out to run on every item")
 	}
-	options := adapter.Options{IDs: r.ids}
+	var options adapter.Options
+	if len(r.ids) > 0 {
+		options.Only = adapter.Items(r.ids...)
+	}
 	if options.Transport, err = a.connect(); err != nil {
 		return err
 	}

@@ -60,7 +60,11 @@ func (p project) knows(page, command string) bool {
 	case begins("make"):
 		return all(words[1:], p.hasTarget)
 	case begins("go", "run"), begins("go", "build"), begins("go", "install"):
-		folder, _, _ := strings.Cut(strings.TrimPrefix(words[len(words)-1], mainModule), "@")
+		named := words[len(words)-1]
+		if begins("go", "run") {
+			named = words[2] // The program's own arguments follow.
+		}
+		folder, _, _ := strings.Cut(strings.TrimPrefix(named, mainModule), "@")
 		text, _ := os.ReadFile(path.Join(root, folder, "main.go"))
 		tags := slices.Index(words, "-tags")
 		return mainPackage.Match(text) && (tags < 0 || strings.Contains(p.code, "//go:build "+words[tags+1]))

@@ -77,6 +77,7 @@ func NewJob(config JobConfig) (*Job, error) {
 	settings := given.Config()
 	workers := settings.Workers
 	settings.Workers = 1 // One lane keeps a chunk's entries in order.
+	//nolint:staticcheck // A host may still give the deprecated settings.
 	reader := &wire.Client{Transport: settings.Transport, Retry: retry.From(settings.Retry, settings.Retries, settings.RetryDelay, 0)}
 
 	job := &Job{interval: cmp.Or(config.Interval, 30*time.Second)}

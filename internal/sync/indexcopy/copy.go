@@ -142,7 +142,7 @@ func Copy(ctx context.Context, config plan.Config, request Request) (report.Resu
 		return true, err
 	})
 	// What was left alone, or failed, is the same in each run.
-	total := c.sheet.Result().Plus(report.Result{Failures: c.last.Failures})
+	total := c.sheet.Result().Plus(report.Naming(c.last.Failed))
 	total.Records.Unchanged, total.Records.Failed = c.last.Records.Unchanged, c.last.Records.Failed
 	total.Records.Skipped, total.FullReason = c.last.Records.Skipped, c.fullReason
 	return total, err

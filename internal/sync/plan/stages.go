@@ -67,6 +67,21 @@ const (
 // Deletes reports whether the stage carries out the deletes that the others have put off.
 func (s Stage) Deletes() bool { return s == DeleteRecords || s == DeleteLinks }
 
+// Phase is what hosts know the stage by. Stages come and go with releases, and these four names stay.
+func (s Stage) Phase() string {
+	switch s {
+	case "":
+		return ""
+	case CollectDocuments, CollectItems, CollectDeletes:
+		return "changes"
+	case SweepEntryRows, SweepEntries, SweepLinkRows, SweepLinks, UnsettledEntries, UnsettledLinks:
+		return "links"
+	case DeleteLinks, DeleteRecords, ForgetRecords:
+		return "deletes"
+	}
+	return "records"
+}
+
 // Stages lists the run's stages in order. Each begins when the one before it has ended.
 func (p *Plan) Stages() []Stage {
 	records := []Stage{SweepThread, SweepIndex, SweepLedger}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/esthread/esthread/internal/lists"
+	"github.com/esthread/esthread/internal/sync/report"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
@@ -24,16 +25,17 @@ type faults struct {
 	next verify.Log
 
 	mu        sync.Mutex
-	reasons   map[mapping.Locator]string
-	differing map[string][]string
+	reasons   map[mapping.Locator]report.Failure
+	differing map[string][]report.Failure
 }
 
 func newFaults(next verify.Log) *faults {
-	return &faults{next: next, reasons: map[mapping.Locator]string{}, differing: map[string][]string{}}
+	return &faults{next: next, reasons: map[mapping.Locator]report.Failure{}, differing: map[string][]report.Failure{}}
 }
 
-func describe(document mapping.Locator, what string) string {
-	return fmt.Sprintf("document %q of %q: %.1000s", document.ID, document.Index, what)
+func describe(entry verify.Entry, what string) report.Failure {
+	entry.Reason = fmt.Sprintf("%.1000s", what)
+	return report.FailureOf(entry)
 }
 
 func (f *faults) Write(ctx context.Context, entries []verify.Entry) error {
@@ -54,7 +56,7 @@ func (f *faults) note(entry verify.Entry) {
 	switch entry.Outcome {
 	case verify.Failed:
 		if len(f.reasons) < mostReasons {
-			f.reasons[entry.Locator] = describe(entry.Locator, entry.Reason)
+			f.reasons[entry.Locator] = describe(entry, entry.Reason)
 		}
 	case verify.OnlyInIndex:
 		difference = "it has no item"
@@ -66,17 +68,17 @@ func (f *faults) note(entry verify.Entry) {
 	default:
 	}
 	if index := entry.Locator.Index; difference != "" && len(f.differing[index]) < mostNamed {
-		f.differing[index] = append(f.differing[index], describe(entry.Locator, difference))
+		f.differing[index] = append(f.differing[index], describe(entry, difference))
 	}
 }
 
-func (f *faults) reason(document mapping.Locator) string {
+func (f *faults) reason(document mapping.Locator) report.Failure {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return cmp.Or(f.reasons[document], describe(document, "it is not as its item is; the item log says why"))
+	return cmp.Or(f.reasons[document], report.Failure{Locator: document, Reason: "it is not as its item is; the item log says why"})
 }
 
-func (f *faults) differences(index string) []string {
+func (f *faults) differences(index string) []report.Failure {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.differing[index]

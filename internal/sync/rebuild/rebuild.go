@@ -288,7 +288,7 @@ func (o *operation) verify(ctx context.Context, name, next string) error {
 	o.sheet.Add(result)
 	found := result.Records
 	if differing := found.Different + found.OnlyInIndex + found.OnlyInThread; err == nil && differing > 0 {
-		o.sheet.Add(report.Result{Failures: o.faults.differences(next)})
+		o.sheet.Add(report.Naming(o.faults.differences(next)))
 		return stopped(name, next, fmt.Sprintf("%d items differ", differing), o.faults.differences(next))
 	}
 	return err

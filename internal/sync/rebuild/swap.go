@@ -130,12 +130,12 @@ func (o *operation) requireWhole(ctx context.Context, name, next string) error {
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	reasons := lists.Map(rows, func(row *ledger.Row) string { return o.faults.reason(row.Locator) })
-	o.sheet.Add(report.Result{Failures: reasons})
+	reasons := lists.Map(rows, func(row *ledger.Row) report.Failure { return o.faults.reason(row.Locator) })
+	o.sheet.Add(report.Naming(reasons))
 	return stopped(name, next, "items fail", reasons)
 }
 
-func stopped(name, next, why string, named []string) error {
+func stopped(name, next, why string, named []report.Failure) error {
 	err := fmt.Errorf("%w: %s in %q, so %q stays as it is", eserr.ErrPartial, why, next, name)
 	if len(named) == 0 {
 		return err

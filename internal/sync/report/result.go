@@ -3,12 +3,10 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/esthread/esthread/internal/value/digest"
-	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/verify"
 )
 
@@ -80,6 +78,8 @@ func (c *Counts) add(outcome verify.Outcome, conflict bool) {
 type Result struct {
 	Records, Links     Counts
 	Warnings, Failures []string
+	// Failed has the subjects of the failures.
+	Failed []Failure `json:",omitzero"`
 	// FullReason says why the run compared everything. It is empty for a delta run.
 	FullReason string
 	Notes
@@ -116,6 +116,7 @@ func (r Result) Plus(o Result) Result {
 		Links:      r.Links.plus(o.Links),
 		Warnings:   withMessages(r.Warnings, o.Warnings...),
 		Failures:   withMessages(r.Failures, o.Failures...),
+		Failed:     withMessages(r.Failed, o.Failed...),
 		FullReason: r.FullReason,
 		Notes: Notes{
 			Doomed:       sumByKey(r.Doomed, o.Doomed),
@@ -144,24 +145,14 @@ func (r *Result) Tally(kind Kind, entry verify.Entry) {
 	counts.add(entry.Outcome, entry.Conflict)
 	switch entry.Outcome {
 	case verify.Failed:
-		r.Failures = withMessages(r.Failures, messageOf(entry))
+		r.Failures, r.Failed = withMessages(r.Failures, FailureOf(entry).String()), withMessages(r.Failed, FailureOf(entry))
 	case verify.Warning:
-		r.Warnings = withMessages(r.Warnings, messageOf(entry))
+		r.Warnings = withMessages(r.Warnings, FailureOf(entry).String())
 	default:
 	}
 }
 
-func messageOf(entry verify.Entry) string {
-	switch locator, link := entry.Locator, entry.Link; {
-	case locator != mapping.Locator{}:
-		return fmt.Sprintf("document %q of %q: %s", locator.ID, locator.Index, entry.Reason)
-	case link != mapping.Link{}:
-		return fmt.Sprintf("link %q from %q to %q: %s", link.Name, link.Source, link.Target, entry.Reason)
-	}
-	return fmt.Sprintf("item %q: %s", entry.ItemID, entry.Reason)
-}
-
-func withMessages(messages []string, more ...string) []string {
+func withMessages[T comparable](messages []T, more ...T) []T {
 	for _, message := range more {
 		if len(messages) < mostMessages && !slices.Contains(messages, message) {
 			messages = append(slices.Clip(messages), message)

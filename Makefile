@@ -1,4 +1,4 @@
-# Each target installs what it lacks. See docs/testing.md.
+# Each target installs what it lacks. See docs/contributing/testing.md.
 
 PACKAGES ?= ./...
 TESTFLAGS ?=

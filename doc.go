@@ -1,16 +1,14 @@
-// Package esthread is the guide to a library that keeps Elasticsearch or OpenSearch in step with a Go
-// service's own store, in both directions, and can prove it. It has no API of its own.
+// Package esthread keeps Elasticsearch or OpenSearch indices in step with a service's own data, and can prove
+// it. This package is only a guide to the others.
 //
 // # A live index from SQL tables
 //
-// [github.com/esthread/esthread/adapter/sqlview] makes one query the source of a channel, and
-// [github.com/esthread/esthread/adapter.Channel.Follow] keeps the index equal to it.
+// [github.com/esthread/esthread/adapter/sqlview] makes a query the source of an index, and a channel of
+// [github.com/esthread/esthread/adapter] follows it. The README has a whole program.
 //
-// # Keeping two sides in step
+// # Two-way sync
 //
-// Start with [github.com/esthread/esthread/adapter]. A channel publishes documents into the host's
-// store, which is called the thread, refreshes the indices from it, verifies both sides item by item,
-// and resets subscriptions. The host wires in three things:
+// A channel can also take edits from both sides. It then needs:
 //
 //   - A transport: its own client, or one from [github.com/esthread/esthread/adapter/connect].
 //   - A thread, as [github.com/esthread/esthread/adapter/thread] describes it.
@@ -46,6 +44,6 @@
 //
 // # What it leaves to the host
 //
-// The library manages no mapping or lifecycle of an existing index, and builds no queries.
+// The library manages no lifecycle of an index, and builds no searches.
 // The manual is in the repository's docs folder.
 package esthread

@@ -1,9 +1,24 @@
-// Package adapter keeps indices of Elasticsearch or OpenSearch in step with a host's own store, the
-// thread.
+// Package adapter keeps indices of Elasticsearch or OpenSearch in step with your own data. A [Channel] ties
+// the two together, and remembers in a ledger what they last agreed on.
 //
-// A [Channel] ties the two together. It publishes documents into the thread, refreshes the indices from
-// it, verifies that both sides agree, and resets subscriptions. For each document it remembers what the
-// sides last agreed on, so it can tell which of them changed each property.
+// # A live index
+//
+// With [Config.Mirror], your data is the master. Package sqlview makes a mirror of a SQL query.
+// [Channel.Follow] keeps the index live, [Channel.Wait] waits until a write can be found, [Channel.Verify]
+// proves that every document is right, and [Channel.Rebuild] changes the mapping with no downtime.
+//
+// # Two-way sync
+//
+// With [Config.Thread], a store of items, edits count on both sides. [Channel.Publish] copies documents into
+// the thread, and [Channel.Refresh] goes the other way. A refresh that is not soft overwrites the edits made
+// in the index, and only [Options.Log] keeps them. [Channel.Conflicts] lists what both sides changed, and
+// [Channel.Resolve] settles it.
+//
+// # Two indices
+//
+// [Copy] and [Diff] need no channel.
+//
+// # What holds throughout
 //
 // Every write is conditional, a killed run is safe to repeat, and whatever a run overwrites or deletes
 // goes to the item log first. The manual's docs/sync.md has the rules.

@@ -8,10 +8,12 @@ import (
 
 	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/sqlstore"
+	"github.com/esthread/esthread/adapter/sqlview"
 	"github.com/esthread/esthread/adapter/threadtest"
 	"github.com/esthread/esthread/internal/testkit/memserver"
 	"github.com/esthread/esthread/mapping"
 	"github.com/esthread/esthread/sink"
+	"github.com/esthread/esthread/verify"
 )
 
 func check(err error) {
@@ -107,4 +109,47 @@ func ExampleChannel_Conflicts() {
 		check(channel.ClearConflicts(ctx, conflict.ID))
 	}
 	// Output: crew of es:fleet:ships:12: 2 lost to 3
+}
+
+func ExampleChannel_Resolve() {
+	ctx, channel := context.Background(), editedOnBothSides()
+	_, err := channel.Publish(ctx, adapter.PublishOptions{}) // The document wins.
+	check(err)
+	_, err = channel.Resolve(ctx, adapter.ResolveOptions{Keep: verify.Thread, Options: adapter.Options{Only: adapter.Items("es:fleet:ships:12")}})
+	check(err)
+	report, err := channel.Verify(ctx, adapter.VerifyOptions{})
+	check(err)
+	fmt.Println(report.InSync, "in sync")
+	// Output: 1 in sync
+}
+
+// A table is kept in an index whose mapping is declared. Every replica of a service can run this.
+func ExampleChannel_Follow() {
+	ctx := context.Background()
+	db, err := sql.Open("pgx", "postgres://shop@localhost/shop")
+	check(err)
+	products, err := sqlview.Open(ctx, db, sqlview.Config{
+		Name: "products", Query: "SELECT id, title FROM products", ID: "id", Watch: []sqlview.Watch{{Table: "products", Column: "id"}},
+	})
+	check(err)
+	ledger, err := sqlstore.OpenLedger(ctx, db)
+	check(err)
+	channel, err := adapter.New(adapter.Config{
+		Name: "shop", Transport: newClient(), Mirror: products, Ledger: ledger, Indices: mapping.Indices{{Index: "products"}},
+		Declared: map[string]adapter.Declaration{"products": {Mappings: []byte(`{"properties":{"title":{"type":"text"}}}`)}},
+	})
+	check(err)
+	_, err = channel.Rebuild(ctx, adapter.RebuildOptions{}) // It does nothing unless the declaration is new.
+	check(err)
+	check(channel.Follow(ctx, adapter.FollowOptions{}))
+}
+
+func ExampleCopy() {
+	ctx := context.Background()
+	old, next := adapter.Endpoint{Transport: newClient(), Index: "ships"}, adapter.Endpoint{Index: "ships-v2"}
+	_, err := adapter.Copy(ctx, old, next, adapter.CopyOptions{Ledger: threadtest.NewLedger()}) // One that lasts lets a copy resume.
+	check(err)
+	found, err := adapter.Diff(ctx, old, next, adapter.DiffOptions{})
+	check(err)
+	fmt.Println(found.InSync, found.HasDifferences())
 }

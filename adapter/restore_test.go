@@ -13,7 +13,7 @@ import (
 	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 )
 
-// These are the rows of the restore table in docs/production.md that no other test has.
+// These are the rows of the restore table in docs/guides/production.md that no other test has.
 
 // backUp copies a SQLite database, and opens the copy.
 func backUp(t testing.TB, db *sql.DB) *sql.DB {

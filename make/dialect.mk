@@ -1,4 +1,4 @@
-# The releases of Elasticsearch that cannot be started here. See docs/servers.md.
+# The releases of Elasticsearch that cannot be started here. See docs/contributing/testing.md.
 
 # Elastic publishes its specification inside this npm package. It is fetched, checked and never committed.
 SPECIFICATION_PACKAGE = @elastic/request-converter

@@ -1,6 +1,6 @@
 .PHONY: faults swap-faults
 
-# Every real fault, of which make test runs a sample. See docs/faults.md.
+# Every real fault, of which make test runs a sample. See docs/contributing/faults.md.
 # With no package named, go test shows the counts that the tests print.
 faults:
 	@path="$$(.ci/install test)" && PATH="$$path" && set -x && \

@@ -1,4 +1,4 @@
-# Followers under kills, pauses, outages and migrations, judged by an oracle. See docs/faults.md.
+# Followers under kills, pauses, outages and migrations, judged by an oracle. See docs/contributing/faults.md.
 
 SEED ?= 1
 KILLS ?= 200

@@ -1,4 +1,4 @@
-# The suite on a chosen server, whatever the environment says: make test-on-elasticsearch-8.19.4. See docs/servers.md.
+# The suite on a chosen server, whatever the environment says: make test-on-elasticsearch-8.19.4. See docs/contributing/testing.md.
 
 # Those that .ci/run leaves out.
 SERVERS ?= elasticsearch-7 opensearch-2.19.1

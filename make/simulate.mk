@@ -1,4 +1,4 @@
-# Seeded histories of edits, runs and faults, judged by an oracle. See docs/simulation.md.
+# Seeded histories of edits, runs and faults, judged by an oracle. See docs/contributing/simulation.md.
 
 SEED ?= 1
 HISTORIES ?= 10000

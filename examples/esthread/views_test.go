@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -207,12 +206,4 @@ func TestInitPrintsNoPassword(t *testing.T) {
 
 	r.env["DATABASE_URL"] = address.String()
 	assert.Contains(t, r.ok(t, args...), "database: ${DATABASE_URL}\n")
-}
-
-func TestTheManualsSettingsFileWorks(t *testing.T) {
-	r := newShopRig(t, "sqlite")
-	manual, err := os.ReadFile("../../docs/command-line.md")
-	require.NoError(t, err)
-	r.save(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(manual))[1])
-	assert.Contains(t, r.ok(t, "install", "--print", "--database", r.env["SHOP"]), "CREATE TRIGGER")
 }

@@ -54,16 +54,7 @@ func openHost(ctx context.Context, out io.Writer, server esapi.Transport, index 
 	return &host{out: out, index: index, documents: documents, store: store, channel: channel}, err
 }
 
-func tour(ctx context.Context, out io.Writer, server esapi.Transport, index, database string) (err error) {
-	dsn, err := sqlstore.SQLiteDSN(database)
-	if err != nil {
-		return err
-	}
-	db, err := sql.Open("sqlite", dsn)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, db.Close(), deleteIndex(context.WithoutCancel(ctx), server, index)) }()
+func tour(ctx context.Context, out io.Writer, server esapi.Transport, index string, db *sql.DB) error {
 	h, err := openHost(ctx, out, server, index, db)
 	if err != nil {
 		return err
@@ -75,7 +66,7 @@ func tour(ctx context.Context, out io.Writer, server esapi.Transport, index, dat
 		title string
 		do    func() error
 	}{
-		{"Publish three documents into the thread", func() error {
+		{"Two-way sync: publish three documents into the thread", func() error {
 			err := errors.Join(
 				h.putDocument(ctx, "1", `{"name":"Albatross","crew":12,"serial":9007199254740993}`),
 				h.putDocument(ctx, "2", `{"name":"Bittern","crew":4}`),

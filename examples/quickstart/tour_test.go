@@ -1,7 +1,6 @@
 package main
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,8 +13,10 @@ import (
 func TestTour(t *testing.T) {
 	server := estest.Start(t)
 	var out strings.Builder
-	require.NoError(t, tour(t.Context(), &out, server, server.IndexName(t), filepath.Join(t.TempDir(), "thread.db")))
+	require.NoError(t, showBoth(t.Context(), &out, server, server.IndexName(t), t.TempDir()))
 	for _, line := range []string{
+		"document 1: Kettle, in Tea things",
+		"WHERE id = 1\n    document 2: Teapot, in Tea things",
 		"=> publish: 3 created",
 		"Albatross different serial is 9007199254740993 in the index and 9007199254740995 in the thread (moved: thread)",
 		"=> verify: 3 different",

@@ -26,10 +26,10 @@ func anchors(page string) (names []string) {
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	readme := read(t, "README.md")
+	contents := read(t, "README.md") + read(t, "CONTRIBUTING.md")
 	for _, page := range files(t, ".md") {
-		if path.Dir(page) == "docs" {
-			assert.True(t, strings.Contains(readme, "("+page+")"), "the README does not list %s", page)
+		if strings.HasPrefix(page, "docs/") {
+			assert.True(t, strings.Contains(contents, "("+page+")"), "no table of contents lists %s", page)
 		}
 		for _, link := range linkPattern.FindAllStringSubmatch(read(t, page), -1) {
 			target := path.Join(path.Dir(page), cmp.Or(link[1], path.Base(page)))

@@ -21,7 +21,10 @@ import (
 // dataChecks gives each kind of snippet to the code that it illustrates. Nil is for those checked elsewhere.
 var dataChecks = map[string]func(*testing.T, string){
 	"architecture.md mermaid":       nil, // A picture.
-	"command-line.md yaml":          nil, // TestTheManualsSettingsFileWorks
+	"concepts.md mermaid":           nil,
+	"index-your-tables.md sql":      nil, // TestTheManualsCommandsRun
+	"index-your-tables.md yaml":     nil,
+	"read-and-write.md csv":         nil,
 	"commit-log.md sql":             nil, // TestTheManualsTableServes
 	"control-and-relations.md json": checkEntry,
 	"dump.md json":                  nil, // TestTheManualsFileIsRestored

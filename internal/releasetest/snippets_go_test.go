@@ -14,10 +14,11 @@ const (
 
 // givenOnPage declares what each page's snippets take for granted, beside ctx.
 var givenOnPage = map[string]string{
-	"README.md":                     "var (client esapi.Transport; db *sql.DB; store *sqlstore.Store; ledger *sqlstore.Ledger)",
-	"docs/commit-log.md":            "var (db *sql.DB; transport esapi.Transport; id string; document []byte)",
-	"docs/control-and-relations.md": "var client esapi.Transport",
-	"docs/conflicts.md":             "var channel *adapter.Channel",
+	"docs/commit-log.md":               "var (db *sql.DB; transport esapi.Transport; id string; document []byte)",
+	"docs/control-and-relations.md":    "var client esapi.Transport",
+	"docs/guides/index-your-tables.md": "var (client esapi.Transport; db *sql.DB; ledger *sqlstore.Ledger; channel *adapter.Channel)",
+	"docs/guides/read-and-write.md":    "var (client esapi.Transport; documents map[string]json.RawMessage)",
+	"docs/guides/sync-both-ways.md":    "var (client esapi.Transport; db *sql.DB; channel *adapter.Channel)",
 	// Amazon's SDK is no dependency, so this stands for what the page uses of it.
 	"docs/connecting.md": `var client esapi.Transport
 		type awsCredentials struct{}
@@ -32,11 +33,10 @@ var givenOnPage = map[string]string{
 				SignHTTP(context.Context, awsCredentials, *http.Request, string, string, string, time.Time) error
 			}
 		}`,
-	"docs/csv.md":       "var (file *os.File; client *sink.Client)",
-	"docs/copy.md":      "var (client esapi.Transport; ledger *sqlstore.Ledger)",
-	"docs/rebuild.md":   "var channel *adapter.Channel",
-	"docs/following.md": "var (client esapi.Transport; products *sqlview.View; ledger *sqlstore.Ledger; mappings json.RawMessage)",
-	"docs/hosts.md": `var openEmptyLedger func(*testing.T) thread.Ledger
+	"docs/csv.md":                     "var (file *os.File; client *sink.Client)",
+	"docs/guides/copy-and-compare.md": "var (client esapi.Transport; ledger *sqlstore.Ledger)",
+	"docs/guides/change-a-mapping.md": "var channel *adapter.Channel",
+	"docs/guides/your-own-store.md": `var openEmptyLedger func(*testing.T) thread.Ledger
 		var openEmptyStore func(*testing.T) interface {
 			View(channel string) thread.Thread
 			Put(context.Context, mapping.Item) error
@@ -46,7 +46,6 @@ var givenOnPage = map[string]string{
 	"docs/sink.md":     "var (transport esapi.Transport; client *sink.Client; item sink.Item; settings buffer.Settings; report func(sink.Item, error))",
 	"docs/source.md":   "type Ship struct{}; var (client esapi.Transport; use func(Ship); reader *source.Reader; since source.Checkpoint)",
 	"docs/testing.md":  "var t *testing.T",
-	"docs/views.md":    "var db *sql.DB",
 }
 
 func TestGoSnippetsCompile(t *testing.T) {
@@ -59,7 +58,9 @@ func TestGoSnippetsCompile(t *testing.T) {
 	}
 	checker := NewTypeChecker(t, packages...)
 	for _, snippet := range Snippets(t, "go") {
-		if snippet.Page != "docs/temporal.md" { // Its own module checks that page.
+		if snippet.Page == "README.md" {
+			assert.Equal(t, read(t, "examples/live/main.go"), snippet.Text)
+		} else if snippet.Page != "docs/temporal.md" { // Its own module checks that page.
 			assert.NoError(t, checker.Check(snippet, "var ctx context.Context\n"+givenOnPage[snippet.Page]))
 		}
 	}

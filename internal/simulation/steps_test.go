@@ -30,7 +30,7 @@ func edited(v values, edits words) values {
 }
 
 // step carries out one line of a history. A step whose subject is not there does nothing, so that a
-// history stays valid as it is shrunk. docs/simulation.md lists the steps.
+// history stays valid as it is shrunk. docs/contributing/simulation.md lists the steps.
 func (w *world) step(line string) {
 	if w.trace != nil {
 		fmt.Fprintln(w.trace, line)

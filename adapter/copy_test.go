@@ -305,3 +305,12 @@ func TestACopyFollowsThroughAnOutageUntilItIsStopped(t *testing.T) {
 	stop()
 	require.NoError(t, <-ended)
 }
+
+func TestASchemaThatLeavesAFieldToAWorseGuessIsTold(t *testing.T) {
+	w := newWorld(t)
+	w.Do(http.MethodPut, "/@old", `{"mappings":{"properties":{"a":{"type":"long"},"amount":{"type":"double"},"n":{"type":"long"}}}}`)
+	report := w.succeeds(adapter.Copy(t.Context(), adapter.Endpoint{Transport: w.Server, Index: w.Expand("@old")}, adapter.Endpoint{Index: w.Expand("@new")},
+		adapter.CopyOptions{Ledger: w.Ledger, Schema: []byte(`{"mappings":` + asKeyword + `}`)}))
+	require.Len(t, report.Warnings, 1)
+	assert.Contains(t, report.Warnings[0], "and lack amount (double): ")
+}

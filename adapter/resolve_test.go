@@ -175,8 +175,20 @@ func TestAResolveOverwritesNoValueThatIsNotListed(t *testing.T) {
 		assert.Len(t, w.conflicts(fleet), 1)
 		fleet.Soft()
 	}
-	w.resolve(fleet, verify.Thread, id).Quietly()
+	w.resolve(fleet, verify.Thread, id).Says("keeps that later value")
 	assert.Equal(t, `{"a":4,"b":1}`, w.Source("@ships/1"))
+	w.settled(fleet, 1)
+}
+
+func TestTheChosenSideOfAnOpenConflictMayHaveGoneOn(t *testing.T) {
+	w := newWorld(t)
+	fleet, id := w.fleet()
+	w.Put("@ships/1", `{"a":2,"b":1}`)
+	w.Edit(id, `{"a":3,"b":1}`)
+	fleet.Soft()
+	w.Put("@ships/1", `{"a":7,"b":1}`)
+	w.resolve(fleet, verify.Index, id).Is(counts{Updated: 1}).Quietly()
+	assert.Equal(t, `{"a":7,"b":1}`, w.Properties(id))
 	w.settled(fleet, 1)
 }
 

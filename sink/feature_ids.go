@@ -3,6 +3,7 @@ package sink
 import (
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/spillmap"
@@ -43,6 +44,17 @@ func (t *featureTarget) claim(feature geo.Feature, item Item) error {
 		t.warn(item.Tag, fmt.Sprintf("the id %q came before with another routing; if both lead to one shard, only this document is kept", feature.ID))
 	}
 	return nil
+}
+
+// checkOrigin fails an update or a delete that names another index, whose ids mean other documents here. That of
+// all the documents so far is no other: the input is being written under a new name.
+func (t *featureTarget) checkOrigin(feature geo.Feature, item Item) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if feature.Index == "" || feature.Index == t.index.Name || slices.Equal(t.origins, []string{feature.Index}) {
+		return nil
+	}
+	return unfit(item, fmt.Errorf(`%w: it is meant for the index %q; write it there, or take its "_index" out`, eserr.ErrInvalid, feature.Index))
 }
 
 func (t *featureTarget) forgetIDs() {

@@ -44,6 +44,8 @@ type featureTarget struct {
 	// met holds the geometry fields of each origin that has been looked up.
 	met    map[string][]geo.Field
 	claims idClaims
+	// origins has the first two indices that its documents came from.
+	origins []string
 	geometryLayout
 	review
 }
@@ -132,6 +134,9 @@ func (t *featureTarget) itemFor(ctx context.Context, from FeatureItem) (Item, er
 	if err := t.claim(feature, item); err != nil {
 		return item, err
 	}
+	if feature.Index != "" && len(t.origins) < 2 && !slices.Contains(t.origins, feature.Index) {
+		t.origins = append(t.origins, feature.Index)
+	}
 	t.noteDocument(item.Body, from.Tag)
 	item.RequireAlias = t.requiresAlias()
 	return item, nil
@@ -144,7 +149,7 @@ func (t *featureTarget) changeFor(ctx context.Context, from FeatureItem) (Item, 
 	if t.index.IDAttribute != "" || from.Action == Update && (t.index.JSONAttribute != "" || t.index.Unflatten) {
 		return item, unfit(item, fmt.Errorf("%w: it is sent as it is, so it does not go with ids or documents from attributes", eserr.ErrInvalid))
 	}
-	if err := t.client.Check(item); err != nil {
+	if err := cmp.Or(t.client.Check(item), t.checkOrigin(feature, item)); err != nil {
 		return item, featureError{err}
 	}
 	_, err := t.prepare(ctx, &geo.Feature{}, Item{Index: item.Index})

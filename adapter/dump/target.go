@@ -62,7 +62,8 @@ func (r *restorer) inspect(ctx context.Context, t *target) error {
 			return nil
 		}
 	}
-	return invalid("%q exists, and is no unfinished restore of this dump: delete it, or restore under another name with As (--as)", t.Name)
+	return invalid("%q exists, and is no unfinished restore of this dump. If an earlier restore made it, that is complete; "+
+		"to restore beside it, give another name with As (--as)", t.Name)
 }
 
 func (r *restorer) create(ctx context.Context, t *target) error {

@@ -64,7 +64,7 @@ func TestADryImportTellsWhatItWouldEmpty(t *testing.T) {
 func TestAStampedLineIsRefusedOnceItsItemHasChanged(t *testing.T) {
 	onBoth(t, func(t *testing.T, db source) {
 		store := withTwoItems(t, db)
-		edited := strings.Replace(exportWith(t, store, ExportOptions{Stamp: true}), "1.10", "2", 1)
+		edited := strings.NewReplacer("1.10", "2", `"shapes":["ship"],`, "").Replace(exportWith(t, store, ExportOptions{Stamp: true}))
 		for _, want := range []ImportReport{{Updated: 1, Unchanged: 1}, {Unchanged: 2}} {
 			report, err := store.Import(t.Context(), strings.NewReader(edited), ImportOptions{})
 			require.NoError(t, err)

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ func checkStamps(c *change, lines []numberedLine) error {
 		}
 		for _, line := range some {
 			at := slices.IndexFunc(present, func(now itemLine) bool { return now.ID == line.ID })
-			if at < 0 || present[at].stamp() != line.Stamp && present[at].stamp() != line.completed().stamp() {
+			if at < 0 || present[at].stamp() != line.Stamp && present[at].stamp() != line.completed(&present[at]).stamp() {
 				return fmt.Errorf(`%w: line %d: the item %q has been changed or deleted since it was exported; export it again, `+
 					`or take the "stamp" out of the line to overwrite it`, eserr.ErrConflict, line.number, line.ID)
 			}
@@ -44,8 +45,12 @@ func checkStamps(c *change, lines []numberedLine) error {
 }
 
 // completed is the line as an export would write it after an import.
-func (l *itemLine) completed() *itemLine {
+func (l *itemLine) completed(old *itemLine) *itemLine {
 	line := *l
+	line.Owner, line.Locator = cmp.Or(l.Owner, old.Owner), cmp.Or(l.Locator, old.Locator)
+	if line.Shapes == nil {
+		line.Shapes = old.Shapes
+	}
 	line.Links = mapped(slices.SortedFunc(slices.Values(mapped(l.Links, func(link lineLink) mapping.Link {
 		return mapping.Link{Name: link.Name, Target: link.Target}
 	})), storerule.CompareLinks), func(link mapping.Link) lineLink { return lineLink{link.Name, link.Target} })

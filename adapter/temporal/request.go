@@ -24,8 +24,8 @@ type Request struct {
 	Channel   string            `json:"channel"`
 	Operation adapter.Operation `json:"operation"`
 
-	// IDs limits the run to these items. Nil means every item, and an empty list that is not nil is refused, so
-	// begin a list that may stay empty as []string{}.
+	// IDs limits the run to these items. Nil means every item, and an empty list that is not nil is refused.
+	// Set it with [Request.On].
 	IDs []string `json:"ids,omitzero"`
 	// These are as in the options of package adapter. One that the operation lacks is refused.
 	Overwrite       bool `json:"overwrite,omitzero"`
@@ -42,6 +42,12 @@ type Request struct {
 	Attempts int `json:"attempts,omitzero"`
 
 	_ [0]func()
+}
+
+// On limits the request to these items. With no id it is refused, and never taken for every item.
+func (r Request) On(ids ...string) Request {
+	r.IDs = append([]string{}, ids...)
+	return r
 }
 
 // UnmarshalJSON refuses an unknown key. To pass over a mistyped option, or a later release's, would run

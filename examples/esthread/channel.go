@@ -39,7 +39,11 @@ func (a *app) withStores(ctx context.Context, config adapter.Config, missing ifM
 		err := a.mirrorViews(ctx, &config, missing)
 		return config, err
 	case a.ledgerIsInDatabase():
-		return config, usagef("a database is named, but no view of it: add views to the settings file, or give --thread")
+		return config, usagef("a database is named, but no view of it: put the channel's views in a settings file, even if a program has them too")
+	case a.mirror && missing != takeAsEmpty:
+		if err := a.refuseChannelOfViews(ctx, missing); err != nil {
+			return config, err
+		}
 	}
 	store, ledger, err := a.openThread(ctx, missing)
 	if err != nil {

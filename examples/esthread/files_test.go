@@ -109,6 +109,16 @@ func TestABulkFileUpdatesAndDeletes(t *testing.T) {
 	assert.Equal(t, map[string]string{"a": `{"n":3,"m":1}`}, r.Stored())
 }
 
+func TestADeleteForAnotherIndexDeletesNothingHere(t *testing.T) {
+	r := newWriteRig(t)
+	const indexed = `{"index":{"_index":"users","_id":"1"}}` + "\n{}\n"
+	result := r.given(indexed+`{"delete":{"_index":"orders","_id":"1"}}`).run(t, "write", r.Index, "-")
+	assert.Contains(t, result.stderr, `it is meant for the index "orders"`)
+	assert.Len(t, r.Stored(), 1)
+	r.given(indexed+`{"delete":{"_index":"users","_id":"1"}}`).ok(t, "write", r.Index, "-", "--replace")
+	assert.Empty(t, r.Stored())
+}
+
 func TestErrorsAreGroupedAndTheWrongFormatGetsOneLine(t *testing.T) {
 	r := newWriteRig(t)
 	var table, lines strings.Builder
@@ -146,8 +156,11 @@ func TestDumpAndRestoreFromTheCommandLine(t *testing.T) {
 	assert.Equal(t, "dump succeeded\n  "+r.Index+": 3 documents\n", r.given("").ok(t, "dump", r.Index, file))
 	whole := gunzipped(t, file)
 	assert.Equal(t, 5, strings.Count(whole, "\n"))
-	assert.Equal(t, exitFailed, r.given("").run(t, "dump", r.Expand("@missing"), file).status)
-	assert.Equal(t, whole, gunzipped(t, file))
+	require.NoError(t, os.Symlink(file, file+".latest"))
+	for _, name := range []string{file, file + ".latest"} {
+		assert.Equal(t, exitFailed, r.given("").run(t, "dump", r.Expand("@missing"), name).status)
+		assert.Equal(t, whole, gunzipped(t, file))
+	}
 
 	r.given("").ok(t, "restore", file, "--as", r.Expand("@again"))
 	r.given(r.given("").ok(t, "dump", r.Index, "-")).ok(t, "restore", "-", "--as", r.Expand("@piped"))

@@ -54,11 +54,14 @@ func (a *app) writeTo(path string, gzipped bool, write func(io.Writer) error) er
 	if err := a.refuseInput("the output", path); err != nil {
 		return err
 	}
+	if linked, err := filepath.EvalSymlinks(path); err == nil && !strings.HasPrefix(path, "/dev/") {
+		path = linked
+	}
 	partial, mode := fmt.Sprintf("%s.%d.partial", path, os.Getpid()), os.FileMode(0o666)
 	if earlier, err := os.Lstat(path); err == nil && earlier.Mode().IsRegular() {
 		mode = earlier.Mode().Perm()
 	} else if err == nil {
-		partial = path // A device, a pipe or a link is written through.
+		partial = path // A device or a pipe is written through.
 	}
 	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {

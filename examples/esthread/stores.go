@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
+	"github.com/esthread/esthread/adapter"
 	"github.com/esthread/esthread/adapter/sqlstore"
 )
 
@@ -32,6 +34,29 @@ func (a *app) openThread(ctx context.Context, missing ifMissing) (*sqlstore.Stor
 	a.store = store
 	ledger, err := openStore(ctx, a, db, ledgerTable, missing, sqlstore.OpenLedger)
 	return store, ledger, err
+}
+
+// refuseChannelOfViews keeps a mirror of something else from being made equal to an empty thread.
+func (a *app) refuseChannelOfViews(ctx context.Context, missing ifMissing) error {
+	if a.threadFileIsMissing() {
+		return nil
+	}
+	db, err := a.openThreadDatabase(missing)
+	if err != nil {
+		return err
+	}
+	if lacking, err := db.lacks(ctx, threadTable); err != nil || !lacking {
+		return err
+	}
+	ledger, err := openStore(ctx, a, db, ledgerTable, takeAsEmpty, sqlstore.OpenLedger)
+	if err != nil {
+		return err
+	}
+	known, err := adapter.Channels(ctx, ledger)
+	if slices.Contains(known, a.channel) {
+		return usagef("%s has the ledger of %q but no thread, so that channel mirrors something else: put its views in a settings file", db.name, a.channel)
+	}
+	return err
 }
 
 // openLedger opens the ledger alone, wherever it is.

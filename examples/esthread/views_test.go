@@ -17,6 +17,7 @@ import (
 	"github.com/esthread/esthread/internal/pgtest"
 	"github.com/esthread/esthread/internal/testkit/faultproxy"
 	"github.com/esthread/esthread/internal/testkit/servertest"
+	"github.com/esthread/esthread/internal/testkit/sqlitetest"
 )
 
 const shopTables = `CREATE TABLE categories (id INTEGER PRIMARY KEY, name TEXT);
@@ -206,4 +207,16 @@ func TestInitPrintsNoPassword(t *testing.T) {
 
 	r.env["DATABASE_URL"] = address.String()
 	assert.Contains(t, r.ok(t, args...), "database: ${DATABASE_URL}\n")
+}
+
+func TestAViewsChannelIsNotRunOnAnEmptyThread(t *testing.T) {
+	r := newWriteRig(t)
+	file := filepath.Join(t.TempDir(), "shop.db")
+	_, err := sqlitetest.OpenFile(t, file).ExecContext(t.Context(), "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1)")
+	require.NoError(t, err)
+	settings := tempFile(t, "views.yaml", `views: [{index: `+r.Index+`, query: SELECT id FROM t, id: id, watch: [{table: t, column: id}]}]`)
+	r.given("").ok(t, "sync", "--config", settings, "--channel", "shop", "--database", file)
+	result := r.given("").run(t, "refresh", "--thread", file, "--channel", "shop", "--mirror", "--indices", r.Index, "--allow-mass-delete")
+	assert.Contains(t, result.stderr, "put its views in a settings file")
+	assert.Len(t, r.Stored(), 1)
 }

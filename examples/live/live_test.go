@@ -29,7 +29,7 @@ func TestTheReadmesProgramKeepsAnIndexLive(t *testing.T) {
 	// The program names its index, and no other test uses that name.
 	box, folder := servertest.NewSandbox(t), t.TempDir()
 	require.NotContains(t, string(box.Do(http.MethodGet, "/products?ignore_unavailable=true", "")), "products", "the server has an index of that name")
-	defer box.Do(http.MethodDelete, "/products?ignore_unavailable=true", "")
+	defer box.Do(http.MethodDelete, "/products-gen1?ignore_unavailable=true", "")
 	binary, err := os.Executable()
 	require.NoError(t, err)
 	program := exec.CommandContext(t.Context(), binary)

@@ -21,7 +21,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	db := must(sql.Open("sqlite", must(sqlstore.SQLiteDSN("shop.db"))))
-	must(db.Exec("CREATE TABLE IF NOT EXISTS products (id INTEGER PRIMARY KEY, title TEXT)"))
+	must(db.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS products (id INTEGER PRIMARY KEY, title TEXT)"))
 
 	products := must(sqlview.Open(ctx, db, sqlview.Config{
 		Name: "products", Query: "SELECT id, title FROM products", ID: "id",
@@ -33,6 +33,9 @@ func main() {
 		Mirror:    products,
 		Ledger:    must(sqlstore.OpenLedger(ctx, db)),
 		Indices:   mapping.Indices{{Index: "products"}},
+		Declared: map[string]adapter.Declaration{
+			"products": {Mappings: []byte(`{"properties": {"title": {"type": "text"}}}`)},
+		},
 	}))
 	if err := channel.Follow(ctx, adapter.FollowOptions{}); err != nil {
 		log.Print(err)

@@ -7,7 +7,7 @@ import "strings"
 func looksLikeFormula(text string) bool {
 	bare := strings.TrimLeft(strings.TrimLeft(text, "'"), " \n")
 	for _, first := range bare {
-		return strings.ContainsRune("=+-@\t\r\uff1d\uff0b\uff0d\uff20", first) && !(first == '-' && isNumber([]byte(text)))
+		return strings.ContainsRune("=+-@\t\r\uff1d\uff0b\uff0d\uff20", first) && (first != '-' || !isNumber([]byte(text)))
 	}
 	return false
 }

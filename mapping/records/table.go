@@ -161,7 +161,7 @@ func (t *Table) Close() {
 func (s *Sheet) Size() int64 { return s.text.Size() }
 
 // Records gives a record for each row that is not empty, as [Read] does. An empty cell gives no attribute, and
-// the columns _id, _routing and _index say where a document goes.
+// the columns _id, _routing and _index give those of the feature.
 func (s *Sheet) Records() iter.Seq2[Record, error] {
 	return stream(func(each func(Record) error) error {
 		if !s.table.settled {

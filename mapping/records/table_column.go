@@ -113,6 +113,9 @@ var wktStart = regexp.MustCompile(`(?i)^((MULTI)?(POINT|LINESTRING|POLYGON)|GEOM
 func (c *column) see(cell sighting, options *TableOptions) {
 	c.values++
 	cell.text = strings.TrimSpace(cell.text)
+	if c.kind == undecided && c.name == options.IDAttribute && !isKeptAsWritten(cell.text) {
+		c.kind = textKind
+	}
 	if c.kind == undecided {
 		c.notBoolean = c.notBoolean || !strings.EqualFold(cell.text, "true") && !strings.EqualFold(cell.text, "false")
 		c.notShapes = c.notShapes || !wktStart.MatchString(cell.text)
@@ -123,6 +126,11 @@ func (c *column) see(cell sighting, options *TableOptions) {
 	if (c.kind == undecided || c.kind == dateKind) && options.Dates != DatesAsText {
 		c.dates.see(cell, c.kind != undecided)
 	}
+}
+
+// isKeptAsWritten reports a number or a date that needs no new spelling, which would change an id.
+func isKeptAsWritten(text string) bool {
+	return parseNumber(text, '.').json == text || new(dateReader).read(text).dayFirst == text
 }
 
 func (c *column) settle(options *TableOptions) error {
@@ -152,6 +160,10 @@ func (c *column) settle(options *TableOptions) error {
 	case integerKind, decimalKind:
 		if err = c.numbers.settle(options.DecimalMark); c.numbers.fractions() && !c.declared {
 			c.kind = decimalKind
+		}
+		if cell := c.numbers.unusualComma(); cell.seen() && !c.declared {
+			c.warning = fmt.Sprintf("%s: line %d: %q in column %q is taken for a number with a decimal comma; "+
+				"DecimalMark (--decimal-mark) says which mark the file has", cell.sheet.name, cell.line, cell.text, c.name)
 		}
 	case dateKind:
 		err = c.dates.settle(options.Dates)

@@ -21,7 +21,7 @@ func (d date) valid() bool { return d.dayFirst != "" || d.monthFirst != "" }
 
 // A layout with a day before a month in digits has a twin with the two exchanged.
 var dateLayouts = []struct{ dayFirst, monthFirst string }{
-	{"2006-1-2", ""}, {"2006/1/2", ""}, {"2006.01.02", ""},
+	{"2006-01-02", ""}, {"2006/1/2", ""}, {"2006.01.02", ""},
 	{"2/1/2006", "1/2/2006"}, {"2.1.2006", "1.2.2006"}, {"2-1-2006", "1-2-2006"}, {"2. 1. 2006", "1. 2. 2006"},
 	{"2/1/06", "1/2/06"}, {"02.01.06", "01.02.06"}, {"02-01-06", "01-02-06"},
 	{"2 Jan 2006", ""}, {"2 January 2006", ""}, {"2-Jan-2006", ""}, {"2-Jan-06", ""}, {"Jan 2, 2006", ""}, {"January 2, 2006", ""},
@@ -54,7 +54,7 @@ func (r *dateReader) read(text string) (d date) {
 	for i := range dateLayouts {
 		at := (r.last + i) % len(dateLayouts)
 		layout := dateLayouts[at]
-		d.dayFirst, d.shortYear = in(layout.dayFirst), layout.monthFirst != "" && !strings.Contains(layout.dayFirst, "2006")
+		d.dayFirst, d.shortYear = in(layout.dayFirst), !strings.Contains(layout.dayFirst, "2006")
 		if d.monthFirst = d.dayFirst; layout.monthFirst != "" {
 			d.monthFirst = in(layout.monthFirst)
 		}
@@ -148,7 +148,7 @@ func (s *dateSurvey) settle(given DateOrder) error {
 		case given != "":
 			in.order = given
 		case in.shortYear.seen():
-			return doubtError{in.shortYear, "has no full year, so its parts can be in any order" + remedy}
+			return doubtError{in.shortYear, "has no full year, so neither its century nor the order of its parts is known" + remedy}
 		case in.onlyDayFirst.seen() && in.onlyMonthFirst.seen():
 			return doubtError{in.onlyDayFirst, "has the day first, and " + strconv.Quote(in.onlyMonthFirst.text) + " the month" + remedy}
 		case in.onlyDayFirst.seen():

@@ -142,8 +142,9 @@ func (l *layout) findHeader(sample []byte, options *TableOptions) error {
 	at := 0
 	if options.HeaderLine == 0 {
 		at = max(slices.IndexFunc(rows, func(r row) bool { return r.filled() > 1 }), 0)
-		if at > 0 && len(rows[0].cells) == 2 && isBlank(rows[0].cells[0]) {
-			at = 0 // It heads an unnamed column and a named one.
+		// Right above two cells, a lone one may as well head a single column, or one beside a column with no name.
+		if at > 0 && rows[at].filled() == 2 && rows[at-1].line+1 == rows[at].line {
+			return invalid("line %d can be a title or the header: say where the header is with HeaderLine (--header-line)", rows[0].line)
 		}
 	}
 	l.header, l.titles = rows[at], rows[:at]

@@ -21,8 +21,12 @@ type number struct {
 }
 
 func (n number) isWhole() bool {
-	value, _ := strconv.ParseFloat(n.json, 64)
-	return !n.fraction || value == math.Trunc(value)
+	if strings.ContainsAny(n.json, "eE") {
+		value, _ := strconv.ParseFloat(n.json, 64)
+		return value == math.Trunc(value)
+	}
+	_, fraction, _ := strings.Cut(n.json, ".")
+	return strings.Trim(fraction, "0") == ""
 }
 
 func digitsAt(text string) int {
@@ -203,11 +207,12 @@ func (s *numberSurvey) settle(given rune) error {
 			return doubtError{in.point.misfit, "has a decimal comma, and " + strconv.Quote(in.comma.misfit.text) + " a point" + remedy}
 		case in.point.misfit.seen():
 			in.mark = ','
-		case in.comma.misfit.seen() || !in.twoWays.seen() || sheet.marks == pointMark:
+		case in.comma.misfit.seen() || !in.twoWays.seen():
 			in.mark = '.'
-		case sheet.layout.delimiter == ',' && sheet.marks&pointMark != 0:
+		// Another column may hold versions or lists, so its proof counts only for the delimiter's usual mark.
+		case sheet.layout.delimiter != ';' && sheet.marks&pointMark != 0:
 			in.mark = '.'
-		case sheet.marks == commaMark:
+		case sheet.layout.delimiter == ';' && sheet.marks == commaMark:
 			in.mark = ','
 		case sheet.layout.delimiter == ',' && !in.comma.fraction:
 			in.mark = '.' // Points do not group thousands where commas divide the cells.
@@ -216,6 +221,16 @@ func (s *numberSurvey) settle(given rune) error {
 		}
 	}
 	return nil
+}
+
+// unusualComma is a cell whose comma was taken for a decimal mark in a file that has commas between its cells.
+func (s *numberSurvey) unusualComma() sighting {
+	for _, in := range s.bySheet {
+		if in.mark == ',' && in.sheet.layout.delimiter == ',' && in.point.misfit.seen() {
+			return in.point.misfit
+		}
+	}
+	return sighting{}
 }
 
 func (s *numberSurvey) markIn(sheet *Sheet) rune {

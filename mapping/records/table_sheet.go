@@ -136,12 +136,14 @@ func (s *Sheet) feature(r row, likelySize int) (feature geo.Feature, err error) 
 			if len(document) > 1 {
 				document = append(document, ',')
 			}
-			document, err = c.appendValue(append(document, c.key...), sighting{s, r.line, cell}, options)
+			document = append(document, c.key...)
+			document, err = c.appendValue(document, sighting{s, r.line, cell}, options)
 		}
 		if err != nil {
 			return geo.Feature{}, fmt.Errorf("column %q: %w", c.name, err)
 		}
 	}
-	feature.Properties, feature.CRS = append(document, '}'), options.CRS
+	document = append(document, '}')
+	feature.Properties, feature.CRS = document, options.CRS
 	return feature, options.addPoint(&feature)
 }

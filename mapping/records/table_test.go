@@ -111,7 +111,6 @@ func TestATableAsSpreadsheetsSaveIt(t *testing.T) {
 		"German":                  with("1234.5", "1.234,5", ",", ";", ".", ",", "2024-02-01", "01.02.2024", "2024-12-31", "31.12.2024"),
 		"French":                  with("1234.5", "1\u202f234,5", ",", ";", ".", ",", "2024-02-01", "01/02/2024", "2024-12-31", "31/12/2024"),
 		"American":                with("1234.5", `"1,234.5"`, "true", "TRUE", "false", "FALSE", "2024-02-01", "2/1/2024", "2024-12-31", "12/31/2024"),
-		"quoted decimal commas":   with("2.16", `"2,16"`, "1234.5", `"1234,5"`),
 		"months by name":          with("2024-02-01", "1-Feb-2024", "2024-12-31", `"December 31, 2024"`),
 		"a line for Excel":        "sep=;\r\n" + with(",", ";"),
 		"empty rows":              ",,,,\n\n" + with("\n100", "\n,,,,\n\n \n100") + ",,,,\n",
@@ -125,6 +124,7 @@ func TestATableAsSpreadsheetsSaveIt(t *testing.T) {
 	for text, warning := range map[string]string{
 		"Prices 2024\n" + cleanTable:                         `line 1, "Prices 2024", is taken for a title`,
 		"Prices, net;;;;\n;;;;\n" + with(",", ";", ".", ","): `line 1, "Prices, net", is taken for a title`,
+		with("2.16", `"2,16"`, "1234.5", `"1234,5"`):         `"2,16" in column "price" is taken for a number with a decimal comma`,
 		with("1234.5,,", "1234.5"):                           "line 5 has fewer cells than the header",
 	} {
 		got := mustReadTable(t, records.TableOptions{}, text)
@@ -153,6 +153,11 @@ func TestWhatIsAmbiguousNamesTheSettingThatSettlesIt(t *testing.T) {
 		{"land,2020\nx,2\n", "--header-line", records.TableOptions{HeaderLine: 1}, `{"land":"x","2020":2}`},
 		{"Made by,us\na,b,c\nx,y,z\n", "most rows below it have more.*--header-line", records.TableOptions{HeaderLine: 2}, `{"a":"x","b":"y","c":"z"}`},
 		{"a,a\nx,y\n", `columns 1 and 2 are both named "a"`, records.TableOptions{HeaderLine: 1, Columns: []string{"a", "b"}}, `{"a":"x","b":"y"}`},
+		{"a;b;c\nx;3.1;1.234\n", "--decimal-mark", records.TableOptions{DecimalMark: ','}, `{"a":"x","b":"3.1","c":1234}`},
+		{"a\tb\tc\nx\t1,2\t1,234\n", "--decimal-mark", records.TableOptions{DecimalMark: '.'}, `{"a":"x","b":"1,2","c":1234}`},
+		{"a,b\nx,15-Jan-99\n", "no full year", records.TableOptions{Dates: records.DayFirst}, `{"a":"x","b":"1999-01-15"}`},
+		{"name,\nann,\nbo,late\ncy,\n", "line 1 can be a title or the header", records.TableOptions{HeaderLine: 1}, `{"name":"ann"}`},
+		{"name\nLee, Ann\nWu, Bo\n", "--header-line", records.TableOptions{HeaderLine: 1}, `{"name":"Lee, Ann"}`},
 		{latin, "line 2 is not UTF-8.*--encoding", records.TableOptions{Encoding: "cp1252"}, `{"a":"x","b":"Café"}`},
 	} {
 		_, err := readTable(records.TableOptions{}, test.text)
@@ -180,6 +185,7 @@ func TestAColumnsTypeComesFromAllItsValues(t *testing.T) {
 		"2024-01-02T03:04:05Z|1/1/2024 12:00:00 AM": `date "2024-01-02T03:04:05Z" "2024-01-01T00:00:00"`,
 		"2024-01-02|2024-02-30":                     `text "2024-01-02" "2024-02-30"`,
 		"01/02/2024|soon":                           `text "01/02/2024" "soon"`,
+		"1234-5-6":                                  `text "1234-5-6"`,
 		"true|1":                                    `text "true" "1"`,
 		" padded |'=1+1|'plain":                     `text " padded " "=1+1" "'plain"`,
 	} {
@@ -201,6 +207,13 @@ func TestOneColumnsDecimalMarkSettlesAnothers(t *testing.T) {
 	assert.Equal(t, []string{`{"a":1234,"b":2.5,"c":"1,2"}`}, mustReadTable(t, records.TableOptions{}, "a,b,c\n\"1,234\",2.5,\"1,2\"\n").rows[:1])
 }
 
+func TestAnIDIsNeverRespelled(t *testing.T) {
+	options := records.TableOptions{ReadOptions: records.ReadOptions{IDAttribute: "id"}}
+	for cell, want := range map[string]string{"12": "12", "+1.5": `"+1.5"`, "13/01/2024": `"13/01/2024"`, "1'000": `"1'000"`} {
+		assert.Equal(t, []string{`{"id":` + want + `}`}, mustReadTable(t, options, "id\n"+cell).rows)
+	}
+}
+
 func TestAFewOtherCellsInAColumnOfNumbersAreTold(t *testing.T) {
 	const text = "a,n\nx,1\ny,NA\nz,2\n"
 	assert.Contains(t, mustReadTable(t, records.TableOptions{}, text).warnings, `line 3: column "n" is text, because "NA" is no number`)
@@ -211,11 +224,11 @@ func TestAFewOtherCellsInAColumnOfNumbersAreTold(t *testing.T) {
 func TestDeclaredTypesOverrideAndABadCellFailsItsRowAlone(t *testing.T) {
 	options := records.TableOptions{Mappings: []byte(`{"properties":{"n":{"type":"long"},"k":{"type":"keyword"},
 		"d":{"type":"date","format":"dd/MM/yyyy"},"o":{"type":"object"}}}`)}
-	got := mustReadTable(t, options, "_id,n,k,d,o\na,007,12,01/02/2024,\"{\"\"x\"\": 1.0}\"\nb,1.5,,,\nc,x,,,\nd,1,,,,more\ne,2,5\" nail,,\nf,3,\"a\"b,,\ng,4,,,\n")
+	got := mustReadTable(t, options, "_id,n,k,d,o\na,007,12,01/02/2024,\"{\"\"x\"\": 1.0}\"\nb,9007199254740993.5,,,\nc,x,,,\nd,1,,,,more\ne,2,5\" nail,,\nf,3,\"a\"b,,\ng,4,,,\n")
 	assert.Empty(t, got.types)
 	require.Len(t, got.rows, 7)
 	for i, want := range []string{
-		`^a{"n":7,"k":"12","d":"01/02/2024","o":{"x":1.0}}$`, `line 3: column "n": .*"1.5" is not a whole number`, `line 4: column "n": .*"x" is not a number`,
+		`^a{"n":7,"k":"12","d":"01/02/2024","o":{"x":1.0}}$`, `line 3: column "n": .*"9007199254740993.5" is not a whole number`, `line 4: column "n": .*"x" is not a number`,
 		"line 5: .*6 cells, and the header 5", `^e{"n":2,"k":"5\\" nail"}$`, "line 7: .*must end with one", `^g{"n":4}$`,
 	} {
 		assert.Regexp(t, want, got.rows[i])
@@ -281,6 +294,7 @@ func TestATableHasEveryDocumentsFields(t *testing.T) {
 		"b,r,-5,\"a,\"\"b\",9007199254740993,true,\"MULTILINESTRING ((0 0, 1 1))\",,\n", writeTable(t, records.TableWriterOptions{}, features...))
 	assert.Equal(t, "at.lat;at.lon;none;t{0};t{1}\n46.95;7.450;;=1+1;\n;;;-5;\"a,\"\"b\"\n",
 		writeTable(t, records.TableWriterOptions{Delimiter: ';', Raw: true, Fields: []string{"at", "none", "t"}}, features...))
+	assert.Equal(t, "_routing\n\"\"\nr\n", writeTable(t, records.TableWriterOptions{Fields: []string{"_routing"}}, features...))
 	assert.Equal(t, "_id\n", writeTable(t, records.TableWriterOptions{}))
 }
 

@@ -181,7 +181,8 @@ func (w *TableWriter) Close() error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
 	}
-	out := csv.NewWriter(bufio.NewWriterSize(w.output, 64<<10))
+	buffer := bufio.NewWriterSize(w.output, 64<<10)
+	out := csv.NewWriter(buffer) // It takes that buffer for its own.
 	out.Comma = cmp.Or(w.options.Delimiter, ',')
 	names := w.header()
 	line := make([]string, len(names))
@@ -189,7 +190,7 @@ func (w *TableWriter) Close() error {
 		line[i] = guarded(name, w.options.Raw)
 	}
 	for rows := gob.NewDecoder(w.waiting.Reader()); ; {
-		if err := out.Write(line); err != nil {
+		if err := writeRow(out, buffer, line); err != nil {
 			return err
 		}
 		if err := rows.Decode(&w.cells); errors.Is(err, io.EOF) {
@@ -206,6 +207,15 @@ func (w *TableWriter) Close() error {
 	}
 	out.Flush()
 	return out.Error()
+}
+
+// writeRow quotes a lone empty cell, since readers pass over an empty line.
+func writeRow(out *csv.Writer, itsBuffer *bufio.Writer, cells []string) error {
+	if len(cells) == 1 && cells[0] == "" {
+		_, err := itsBuffer.WriteString(`""` + "\n")
+		return err
+	}
+	return out.Write(cells)
 }
 
 // Discard drops the rows, and writes nothing. After Close it does nothing.

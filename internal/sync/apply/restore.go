@@ -23,7 +23,9 @@ func Restore(ctx context.Context, s *step.Step, r reconcile.Resolution) (failure
 		written, err := s.Thread.Write(ctx, []side.ItemWrite{write}, "")
 		return unlessApplied(written[0].Fate, written[0].Err), err
 	}
-	write := side.Write{Index: r.Index.Name, ID: r.Locator().ID, Before: r.Document(), Formerly: r.Row.Place, Source: r.NewSource}
+	write := side.Write{
+		Index: r.Index.Name, ID: r.Locator().ID, Before: r.Document(), Formerly: r.Row.Place, Source: r.NewSource,
+	}
 	written, err := s.Cluster.Write(ctx, []side.Write{write})
 	return unlessApplied(written[0].Fate, written[0].Failure()), err
 }
@@ -41,7 +43,7 @@ func RestoreLink(ctx context.Context, s *step.Step, link mapping.Link) (failure,
 	if err != nil {
 		return nil, err
 	}
-	intent := verify.Entry{Outcome: verify.Created, Written: verify.Thread, Link: link, Reason: "the link that had lost is put back"}
+	intent := verify.Entry{Outcome: verify.Created, Written: verify.Thread, Link: link, Reason: "it is put back"}
 	if err := s.Sheet.Log(ctx, []verify.Entry{intent}); err != nil {
 		return nil, err
 	}

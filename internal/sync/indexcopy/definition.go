@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/esthread/esthread/internal/es/catalog"
+	"github.com/esthread/esthread/internal/fieldlist"
 	"github.com/esthread/esthread/internal/lists"
 	"github.com/esthread/esthread/internal/sync/side"
 	"github.com/esthread/esthread/mapping"
@@ -77,6 +78,27 @@ func definitionOf(description side.Description, mappingType string) (definition,
 		d.mappings = append(without(d.mappings, "_meta"), mapping.Member{Name: "_meta", Value: meta.JSON()})
 	}
 	return d, schema.Warnings, err
+}
+
+// guessedTypes are those that a server gives a field by itself.
+var guessedTypes = []string{"text", "long", "float", "boolean", "date", "object"}
+
+// undeclared gives a note if the source has fields whose type no guess would bring back, and a schema lacks them.
+func undeclared(source, schema mapping.Object) (notes []string) {
+	had, _ := fieldlist.Parse(source.JSON())
+	has, _ := fieldlist.Parse(schema.JSON()) // The server judges one that is broken.
+	var lost []string
+	for _, field := range had {
+		declared := slices.ContainsFunc(has, func(other fieldlist.Field) bool { return other.Name == field.Name })
+		if !declared && !field.Derived && !slices.Contains(guessedTypes, field.Type) {
+			lost = append(lost, field.Name+" ("+field.Type+")")
+		}
+	}
+	if len(lost) == 0 || schema.Get("dynamic") != nil || schema.Get("dynamic_templates") != nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("the schema's mappings replace the source's whole, and lack %.500s: "+
+		"the server guesses another type for each", strings.Join(lost, ", "))}
 }
 
 // object gives the members of JSON that has been checked, or none if it is no object.

@@ -227,18 +227,12 @@ func (c *copier) notMade(ctx context.Context, err error) error {
 func (c *copier) targetDefinition(ctx context.Context) (d definition, making ledger.CopyState, _ error) {
 	making = ledger.CopyState{Making: true, Schema: c.schemaDigest()}
 	settings, mappings := object(c.Schema).Get("settings"), object(c.Schema).Get("mappings")
-	var (
-		notes []string
-		err   error
-	)
-	if settings == nil || mappings == nil {
-		d, notes, err = define(ctx, c.from, c.config.Copy.Source, c.config.Copy.Type)
-	}
-	if err != nil {
+	d, notes, err := define(ctx, c.from, c.config.Copy.Source, c.config.Copy.Type)
+	if err != nil && (settings == nil || mappings == nil) {
 		return d, making, err
 	}
 	if mappings != nil {
-		d.mappings, notes = object(mappings), nil
+		d.mappings, notes = object(mappings), undeclared(d.mappings, object(mappings))
 	} else {
 		making.Mappings = digest.Value(d.mappings.JSON()).String()
 	}

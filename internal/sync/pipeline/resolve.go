@@ -21,8 +21,9 @@ import (
 func givenConflicts(ctx context.Context, p *part) error {
 	conflicts := p.s.Request.Conflicts
 	ofRecords := lists.Keep(conflicts, func(c ledger.Listed) bool { return !c.IsOfLink() })
+	documents := lists.Map(ofRecords, func(c ledger.Listed) mapping.Locator { return c.Locator })
 	// One at a time, since two copies of an item take turns at it.
-	for _, document := range lists.Distinct(lists.Map(ofRecords, func(c ledger.Listed) mapping.Locator { return c.Locator })) {
+	for _, document := range lists.Distinct(documents) {
 		if err := resolveRecord(ctx, p.s, document); err != nil {
 			return err
 		}
@@ -49,6 +50,10 @@ func resolveRecord(ctx context.Context, s *step.Step, document mapping.Locator) 
 		s.Sheet.Update(func(r *report.Result) { r.Records.Unchanged++ })
 		return forget(ctx, s, s.Rules.Disputes(document)...)
 	}
+	if found.Superseded {
+		s.Sheet.Warn(ctx, "document %q of %q: it has been edited since the conflict, and keeps that later value",
+			document.ID, document.Index)
+	}
 	failedBefore := s.Sheet.Result().Records.Failed
 	if err := settleAll(ctx, s, []reconcile.Candidate{found.Afresh()}); err != nil {
 		return err
@@ -57,7 +62,8 @@ func resolveRecord(ctx context.Context, s *step.Step, document mapping.Locator) 
 		return err
 	}
 	if !found.Done {
-		s.Sheet.Warn(ctx, "document %q of %q: the sides still differ, so its conflict stays listed", document.ID, document.Index)
+		s.Sheet.Warn(ctx, "document %q of %q: the sides still differ, so its conflict stays listed",
+			document.ID, document.Index)
 		return nil
 	}
 	return forget(ctx, s, s.Rules.Disputes(document)...)
@@ -89,11 +95,13 @@ func resolveLink(ctx context.Context, s *step.Step, conflict ledger.Listed) (err
 		return err
 	}
 	if failure != nil {
-		return s.Sheet.Announce(ctx, report.Links, []verify.Entry{{Outcome: verify.Failed, Link: conflict.Link, Reason: failure.Error()}})
+		failed := verify.Entry{Outcome: verify.Failed, Link: conflict.Link, Reason: failure.Error()}
+		return s.Sheet.Announce(ctx, report.Links, []verify.Entry{failed})
 	}
 	return forget(ctx, s, conflict)
 }
 
 func forget(ctx context.Context, s *step.Step, conflicts ...ledger.Listed) error {
-	return s.Store.ClearConflicts(ctx, slices.Concat(lists.Map(conflicts, func(c ledger.Listed) []string { return c.IDs })...))
+	accounts := lists.Map(conflicts, func(c ledger.Listed) []string { return c.IDs })
+	return s.Store.ClearConflicts(ctx, slices.Concat(accounts...))
 }

@@ -75,7 +75,8 @@ func (f *faults) note(entry verify.Entry) {
 func (f *faults) reason(document mapping.Locator) report.Failure {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return cmp.Or(f.reasons[document], report.Failure{Locator: document, Reason: "it is not as its item is; the item log says why"})
+	unexplained := report.Failure{Locator: document, Reason: "it is not as its item is; the item log says why"}
+	return cmp.Or(f.reasons[document], unexplained)
 }
 
 func (f *faults) differences(index string) []report.Failure {

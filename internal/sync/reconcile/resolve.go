@@ -25,6 +25,8 @@ type need int
 
 const (
 	nothing need = iota
+	// superseded is nothing too, because an edit has come after the conflict, and stays.
+	superseded
 	restoring
 	carrying
 )
@@ -77,7 +79,8 @@ type ruling struct {
 	// restore holds the values to put back. One with no name is the whole record.
 	restore mapping.Object
 	// carry names properties in the same way.
-	carry []string
+	carry      []string
+	superseded bool
 }
 
 // rule goes by the last conflict of each property, or by that of the whole record if it came later.
@@ -97,6 +100,8 @@ func (r *Rules) rule(p *Planned) (result ruling, _ error) {
 			return result, fmt.Errorf("property %q: %w", c.Property, err)
 		case err != nil:
 			return result, err
+		case needed == superseded:
+			result.superseded = true
 		case needed == carrying:
 			result.carry = append(result.carry, c.Property)
 		case needed == restoring:
@@ -116,8 +121,11 @@ func rawOrNil(text string) json.RawMessage {
 func (r *Rules) needOf(p *Planned, c ledger.Listed, then choice) (need, error) {
 	now, agreed := r.present(p, c.Property)
 	_, inShape := p.Shape.Property(c.Property)
+	unlisted := !same(now.chosen, then.chosen) && !same(now.chosen, then.other)
 	switch {
-	case r.Won(c) && (agreed || !same(now.other, then.other) || !same(now.chosen, then.chosen)):
+	case r.Won(c) && !same(now.chosen, then.chosen):
+		return superseded, nil
+	case r.Won(c) && (agreed || !same(now.other, then.other)):
 		return nothing, nil
 	case c.Property != "" && !inShape:
 		return nothing, errNotReached
@@ -125,7 +133,9 @@ func (r *Rules) needOf(p *Planned, c ledger.Listed, then choice) (need, error) {
 		return nothing, errEditedSince
 	case agreed && same(now.chosen, then.chosen):
 		return nothing, nil
-	case !same(now.other, then.other) && !same(now.other, then.chosen):
+	case agreed && !c.Overwrote() && !same(now.other, then.other):
+		return superseded, nil
+	case c.Property != "" && c.Overwrote() && unlisted, !same(now.other, then.other) && !same(now.other, then.chosen):
 		return nothing, errEditedSince
 	case agreed, c.Property == "" && now.chosen == "" && then.chosen != "":
 		return restoring, nil
@@ -161,6 +171,8 @@ type Resolution struct {
 	*Planned
 	// Done says that nothing is left to write.
 	Done bool
+	// Superseded says that an edit has come after a conflict, and stays.
+	Superseded bool
 	// Reached says that the record is within the channel's settings.
 	Reached bool
 }
@@ -185,7 +197,8 @@ func (r *Rules) Resolution(o *Observed) Resolution {
 		err = r.planRestore(p, result.restore)
 	}
 	p.Failure = err
-	return Resolution{Planned: p, Done: err == nil && len(result.restore)+len(result.carry) == 0, Reached: true}
+	done := err == nil && len(result.restore)+len(result.carry) == 0
+	return Resolution{Planned: p, Done: done, Superseded: result.superseded, Reached: true}
 }
 
 func (r *Rules) planRestore(p *Planned, values mapping.Object) error {
@@ -217,7 +230,8 @@ func (r *Rules) itemWith(p *Planned, text json.RawMessage) *mapping.Item {
 		ID: p.ItemID, Name: p.Locator().ID, Owner: r.config.Channel, Shapes: []string{p.Shape.Name}, Locator: p.Locator(),
 	})
 	properties, _ := mapping.ParseObject(text) // A side has held them.
-	if p.Item() == nil || !same(string(properties.Get(p.Shape.NameProperty)), string(p.sides.ItemProperties.Get(p.Shape.NameProperty))) {
+	name, formerName := properties.Get(p.Shape.NameProperty), p.sides.ItemProperties.Get(p.Shape.NameProperty)
+	if !same(string(name), string(formerName)) {
 		item.Name = p.Shape.ItemName(properties, item.Name)
 	}
 	item.Properties = text
@@ -251,6 +265,8 @@ func (r *Rules) overrule(p *Planned) error {
 
 // overruleLink writes the entry of a link that has been put back. It is always the loser that had the link.
 func (r *Rules) overruleLink(l *PlannedLink, usual decide.Decision) decide.Decision {
-	putBack := slices.ContainsFunc(r.request.Conflicts, func(c ledger.Listed) bool { return c.Link == l.Link() && !r.Won(c) })
+	putBack := slices.ContainsFunc(r.request.Conflicts, func(c ledger.Listed) bool {
+		return c.Link == l.Link() && !r.Won(c)
+	})
 	return decide.Overrule(usual, l.Facts, false, putBack && l.Facts.Item == decide.ItemPresent, nil)
 }

@@ -23,7 +23,8 @@ func Overrule(usual Decision, record Record, fromIndex, whole bool, chosen func(
 	default:
 		return Decision{Action: action(DeleteItem, DeleteDocument)}
 	}
-	decision := Decision{Action: Leave, Reason: notChosen, Verdicts: make([]Verdict, len(record.Properties)), Restored: record.Rewound}
+	decision := leave(notChosen)
+	decision.Verdicts, decision.Restored = make([]Verdict, len(record.Properties)), record.Rewound
 	for i, property := range record.Properties {
 		switch {
 		case property.Agreed():

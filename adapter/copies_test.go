@@ -70,7 +70,7 @@ func TestAnEditToACopyGoesBackToItsItem(t *testing.T) {
 	w.Edit("bolt", `{"a":4,"b":1}`)
 	shop.Publish().Is(counts{Skipped: 1, Conflicts: 1})
 	shop.Publish(adapter.PublishOptions{Overwrite: true}).Is(counts{Updated: 1, Conflicts: 1})
-	assert.ElementsMatch(t, []string{"a index 3", "a thread 4"}, shop.Lost())
+	assert.Equal(t, []string{"a thread 4"}, shop.Lost(), "it is listed once, as it ended")
 
 	w.Remove("@part/bolt")
 	shop.Publish().Is(counts{Skipped: 1})

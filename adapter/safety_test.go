@@ -278,7 +278,7 @@ func TestCancelingStopsCleanlyAndReportsTheWorkSoFar(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, adapter.Canceled, report.State)
 	assert.Equal(t, counts{Created: 14}, report.Counts)
-	assert.Equal(t, adapter.Progress{Operation: "publish", Stage: "documents", Done: 14, Estimate: 30, Counts: report.Counts}, last)
+	assert.Equal(t, adapter.Progress{Operation: "publish", Phase: "records", Stage: "documents", Done: 14, Estimate: 30, Counts: report.Counts}, last)
 	fleet.Publish().Is(counts{Created: 16, Unchanged: 14}).Quietly()
 }
 

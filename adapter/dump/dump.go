@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,6 +115,8 @@ func (d *dumper) prepare(ctx context.Context, index catalog.Index) (definition, 
 	switch {
 	case index.DataStream != "":
 		return definition{}, invalid("%q is a data stream, which only its template can make: copy it, or read its documents", index.DataStream)
+	case slices.ContainsFunc(index.Aliases, isMarker):
+		return definition{}, invalid("the restore of %q is unfinished: run it again to its end", index.Name)
 	case index.SourceDisabled:
 		return definition{}, invalid("%q keeps no _source, so its documents cannot be dumped", index.Name)
 	case index.SourceFiltered:

@@ -173,6 +173,8 @@ func TestARestoreResumesWhereverItIsCutOff(t *testing.T) {
 		}
 		require.ErrorIs(t, err, context.Canceled)
 		require.NotContains(t, string(r.Do(http.MethodGet, "/@ships/_alias", "")), r.Expand("@all"))
+		_, err = dump.Write(t.Context(), io.Discard, dump.WriteOptions{Options: r.options(), Indices: []string{r.Expand("@ships")}})
+		require.ErrorContains(t, err, "is unfinished")
 	}
 	assert.Equal(t, []int64{0, 0, 100, 120}, resumed[:4])
 	assert.ElementsMatch(t, before, r.state("@ships"))

@@ -54,7 +54,7 @@ type document struct {
 // dumpID keeps an id fit for an alias's name.
 var dumpID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
 
-var errCutShort = invalid("the dump is cut short: it lacks its last line, which has the counts")
+var errCutShort = invalid("the dump is cut short: its last line, which has the counts, is missing or damaged")
 
 // contents is a whole dump, but for its documents.
 type contents struct {

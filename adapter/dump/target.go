@@ -43,7 +43,11 @@ func isLate(setting mapping.Member) bool {
 	return catalog.SettingIsAmong(setting.Name, lateSettings...)
 }
 
-func (r *restorer) markerPrefix() string { return "esthread-restoring-" + r.dump.ID + "-" }
+const markerStart = "esthread-restoring-"
+
+func isMarker(alias string) bool { return strings.HasPrefix(alias, markerStart) }
+
+func (r *restorer) markerPrefix() string { return markerStart + r.dump.ID + "-" }
 
 // inspect finds how far an earlier restore of this dump has got, and refuses any other index.
 func (r *restorer) inspect(ctx context.Context, t *target) error {

@@ -82,7 +82,7 @@ func TestARunHoldsTheChannelUntilItIsCanceled(t *testing.T) {
 	run := w.start(Request{Operation: adapter.Publish, Parallel: 1})
 	progress := w.awaitProgress(run, 5)
 	assert.Equal(t, Progress{Parts: 2, Progress: adapter.Progress{
-		Operation: "publish", Stage: string(plan.SweepIndex), Done: 5, Estimate: 24, Counts: adapter.Counts{Created: 5},
+		Operation: "publish", Phase: "records", Stage: string(plan.SweepIndex), Done: 5, Estimate: 24, Counts: adapter.Counts{Created: 5},
 	}}, progress)
 	lapsed := time.After(w.site.Lease)
 
@@ -195,7 +195,7 @@ func TestWrongRequestsAreRefusedByName(t *testing.T) {
 	require.ErrorContains(t, err, `no channel "other"`)
 	_, err = w.wait(w.start(Request{Operation: adapter.Publish, IDs: []string{""}}))
 	require.ErrorContains(t, err, "an item id is empty")
-	_, err = w.wait(w.start(Request{Operation: adapter.Publish, IDs: []string{}}))
+	_, err = w.wait(w.start(Request{Operation: adapter.Publish}.On()))
 	require.ErrorContains(t, err, "the list of item ids is empty")
 
 	typed, err := w.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: w.Index}, OperationWorkflow,

@@ -12,7 +12,7 @@ import (
 
 // bashCompletion finds the command among the words so far, and leaves a flag's value to the names of files.
 const bashCompletion = `_esthread() {
-	local i word command= words= flags
+	local i word flag command= words= flags
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		word=${COMP_WORDS[i]}
 		case "${command:+$command }$word" in
@@ -22,7 +22,10 @@ const bashCompletion = `_esthread() {
 	case "$command" in
 %s	esac
 	word=${COMP_WORDS[COMP_CWORD]}
-	case "${COMP_WORDS[COMP_CWORD-1]}" in
+	flag=${COMP_WORDS[COMP_CWORD-1]}
+	[[ $flag == = ]] && flag=${COMP_WORDS[COMP_CWORD-2]}
+	[[ $word == = ]] && word=
+	case "$flag" in
 %s	esac
 	[[ $word == -* ]] && words=$flags
 	COMPREPLY=($(compgen -W "$words" -- "$word"))

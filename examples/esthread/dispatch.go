@@ -76,7 +76,7 @@ func (a *app) dispatch(ctx context.Context, table []command, args []string) (com
 	chosen, found := find(table, words)
 	switch {
 	case err != nil:
-		return chosen, flagError(err)
+		return chosen, flagError(err, general)
 	case !found && help && (len(words) == 0 || len(group(table, words[0])) > 0):
 		return chosen, printOverview(a.stdout, table)
 	case !found:
@@ -90,7 +90,7 @@ func (a *app) dispatch(ctx context.Context, table []command, args []string) (com
 	}
 	flags.AddFlagSet(general)
 	if err := flags.Parse(args); err != nil {
-		return chosen, flagError(err)
+		return chosen, flagError(err, flags)
 	}
 	args = flags.Args()[len(strings.Fields(chosen.name)):]
 	if err := chosen.checkArguments(args); err != nil {
@@ -165,10 +165,19 @@ func unknownCommand(table []command, words []string) error {
 }
 
 // flagError leaves out the value of a flag with one dash, which can be a URL with a password.
-func flagError(err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+func flagError(err error, known *pflag.FlagSet) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return usageError{err}
+	}
+	if unknown.GetSpecifiedShortnames() != "" {
 		name, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "=")
 		return usagef("unknown flag: -%s (flags begin with two dashes; put -- before an argument that begins with one)", name)
+	}
+	var names []string
+	known.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if name, likely := nearest(unknown.GetSpecifiedName(), names); likely {
+		return usagef("%w; the nearest one is --%s", err, name)
 	}
 	return usageError{err}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -21,6 +22,12 @@ func setupDump(*pflag.FlagSet) action {
 		path := args[len(args)-1]
 		options := dump.WriteOptions{Indices: args[:len(args)-1]}
 		options.Plain = !isGzipName(path) && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extensionOf(path))
+		switch {
+		case !isStandardStream(path) && !strings.ContainsAny(path, `./\`):
+			return usagef("the last argument is the file, and %q looks like an index: add a name such as backup.ndjson.gz", path)
+		case slices.Contains(append([]string{".csv", ".tsv", ".geojson"}, workbookExtensions...), extensionOf(path)):
+			return usagef("a dump is lines of JSON, which %s does not say: for a table or features, use read --output", path)
+		}
 		if a.outputIsTaken = isStandardStream(path); a.outputIsTaken && a.stdout.terminal {
 			return usagef("a dump is gzipped, and no text for a terminal: name a file, or a pipe")
 		}
@@ -48,7 +55,11 @@ func setupRestore(flags *pflag.FlagSet) action {
 		}
 		return a.runDump("restore", func(shared dump.Options) (dump.Report, error) {
 			options.Options = shared
-			return dump.Restore(ctx, input, options)
+			report, err := dump.Restore(ctx, input, options)
+			if ctx.Err() != nil && len(report.Indices) > 0 {
+				a.messagef("the same command resumes the restore")
+			}
+			return report, err
 		})
 	}
 }

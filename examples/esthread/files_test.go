@@ -78,6 +78,9 @@ func TestWhatIsDeclaredOrMappedOverridesWhatIsInferred(t *testing.T) {
 	r.given("_id,a,d\ny,13,9\nz,14,2.16\n").ok(t, "write", index, "-", "--format", "csv")
 	assert.Equal(t, "a:keyword b:float c:double d:double", r.types(index))
 	assert.Equal(t, `{"a":"13","d":9}`, r.Source(index+"/y"))
+
+	slip := r.given("zip\n10115\n").run(t, "write", r.Index, "-", "--format", "csv", "--schema", tempFile(t, "schema.json", `{"zpi":"keyword"}`))
+	assert.Contains(t, slip.stderr, `no column is named "zpi", as the schema has it; the nearest one is "zip"`)
 }
 
 func TestGeometryFromColumnsAndAttributesInANationalGrid(t *testing.T) {
@@ -168,4 +171,17 @@ func TestDumpAndRestoreFromTheCommandLine(t *testing.T) {
 	assert.Equal(t, r.Stored(), r.Documents("@piped"))
 	r.Put("@again/1", `{"n":7}`)
 	assert.Contains(t, r.given("").run(t, "diff", r.Index, r.Expand("@again")).stdout, "1: n is 1 in A and 7 in B\n")
+}
+
+func TestSlipsInFileNamesAndFlagsAreRefused(t *testing.T) {
+	for typed, want := range map[string]string{
+		"dump ships planets":         `"planets" looks like an index`,
+		"dump ships keep.csv":        "use read --output",
+		"read ships --output a.xlsx": "name a .csv file",
+		"verify --chanel fleet":      "the nearest one is --channel",
+	} {
+		result := cli{}.run(t, strings.Fields(typed)...)
+		assert.Equal(t, exitUsage, result.status, typed)
+		assert.Contains(t, result.stderr, want)
+	}
 }

@@ -47,6 +47,7 @@ func TestBashCompletesCommandsFlagsAndValues(t *testing.T) {
 		"res":                        "reset resolve restore",
 		"--url u thread un":          "unlink unsubscribe",
 		"thread import f --dr":       "--dry-run",
+		"read ships --format = c":    "csv",
 		"read ships --ch":            "",
 		"resolve 1 --keep ''":        "index thread",
 		"write ships f.csv --decima": "--decimal-mark",

@@ -67,7 +67,8 @@ func setupInit(*pflag.FlagSet) action {
 		if err := cmp.Or(encoder.Encode(a.newDraft(drafted)), encoder.Close()); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(a.stdout, "# Save this as %s, and run \"esthread follow\". Each column of the query is a searchable field.\n%s",
+		_, err = fmt.Fprintf(a.stdout, "# Save this as %s, and run \"esthread follow\". Each column of the query is a searchable field.\n"+
+			"# If the index exists, every document in it that has no row will be deleted.\n%s",
 			defaultSettingsFile, text.String())
 		return err
 	}

@@ -24,6 +24,8 @@ func extensionOf(path string) string {
 	return filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
 }
 
+var workbookExtensions = []string{".xlsx", ".xls", ".ods"}
+
 func isStandardStream(path string) bool { return path == "" || path == "-" }
 
 // refuseInput keeps a command from writing over a file that it reads.

@@ -53,6 +53,9 @@ func setupRead(flags *pflag.FlagSet) action {
 		if byName := extensionOf(*path); !flags.Changed("format") && slices.Contains([]string{".csv", ".tsv", ".geojson"}, byName) {
 			f.format = byName[1:]
 		}
+		if !flags.Changed("format") && slices.Contains(workbookExtensions, extensionOf(*path)) {
+			return usagef("%s would be no workbook: name a .csv file, which a spreadsheet opens", *path)
+		}
 		if f.query, err = a.readQuery(ctx, f.query); err != nil {
 			return err
 		}

@@ -170,6 +170,9 @@ func (f *writeFlags) prepare(ctx context.Context, report *writeReport, options *
 	for _, text := range settled.Warnings {
 		report.fileWarning(text)
 	}
+	if f.index.Body != nil {
+		warnOfSlips(report, settled)
+	}
 	if f.index.JSONAttribute == "" {
 		f.index.Inferred = settled.Fields
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -56,4 +57,17 @@ func (f *writeFlags) isTable(path string) bool {
 		return f.format == "csv" || f.format == "tsv"
 	}
 	return slices.Contains([]string{".csv", ".tsv", ".tab"}, extensionOf(path)) || f.table.delimiter != ""
+}
+
+// warnOfSlips names a declared field that no column has, if an undeclared column is much like it.
+func warnOfSlips(report *writeReport, settled records.Settled) {
+	var undeclared []string
+	for _, field := range settled.Fields {
+		undeclared = append(undeclared, field.Name)
+	}
+	for _, declared := range settled.Unused {
+		if name, likely := nearest(declared, undeclared); likely || name != "" && distance(declared, name) <= 2 {
+			report.fileWarning(fmt.Sprintf("no column is named %q, as the schema has it; the nearest one is %q", declared, name))
+		}
+	}
 }

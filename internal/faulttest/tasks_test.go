@@ -3,6 +3,7 @@
 package faulttest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/stretchr/testify/require"
 
+	"github.com/esthread/esthread/adapter/dump"
 	"github.com/esthread/esthread/adapter/eserr"
 	"github.com/esthread/esthread/internal/testkit/servertest"
 	"github.com/esthread/esthread/mapping/geo"
@@ -184,4 +186,25 @@ func writingFeatures(target func(bench) sink.FeatureIndex) task {
 		err = errors.Join(writer.Add(ctx, sink.FeatureItem{Feature: feature}), writer.Close(ctx))
 		return errors.Join(err, outcome)
 	}
+}
+
+func TestTheDocumentedPrivilegesDumpAndRestore(t *testing.T) {
+	t.Parallel()
+	server := servertest.Secure(t)
+	index := server.IndexName(t)
+	server.Do(t, http.MethodPut, index, `{"aliases":{"`+index+`-alias":{}}}`)
+	server.Do(t, http.MethodPut, index+"/_doc/1", `{"n":1}`)
+
+	var file bytes.Buffer
+	reader := servertest.As(t, server, servertest.Role{}.With(index, "read", "view_index_metadata", "maintenance"))
+	report, err := dump.Write(t.Context(), &file, dump.WriteOptions{Options: dump.Options{Transport: reader}, Indices: []string{index}})
+	require.NoError(t, err)
+	require.Empty(t, report.Warnings)
+
+	server.Do(t, http.MethodDelete, index, "")
+	role := servertest.Role{}.With(index, "manage", "write", "read").With(index+"-alias", "manage").With("esthread-restoring-*", "manage")
+	report, err = dump.Restore(t.Context(), &file, dump.RestoreOptions{Options: dump.Options{Transport: servertest.As(t, server, role)}})
+	require.NoError(t, err)
+	require.Empty(t, report.Warnings)
+	require.Contains(t, string(server.Do(t, http.MethodGet, index+"-alias/_source/1", "")), `{"n":1}`)
 }

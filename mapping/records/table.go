@@ -125,6 +125,8 @@ type Settled struct {
 	Fields mapping.Object
 	// Warnings tell what was passed over, and why a column of numbers or dates is text.
 	Warnings []string
+	// Unused names the declared fields that no column has.
+	Unused []string
 
 	_ [0]func()
 }
@@ -145,6 +147,11 @@ func (t *Table) Settle() (settled Settled, _ error) {
 	for _, c := range t.columns {
 		if c.warning != "" {
 			settled.Warnings = append(settled.Warnings, c.warning)
+		}
+	}
+	for _, field := range t.declared {
+		if !field.Derived && !slices.ContainsFunc(t.columns, func(c *column) bool { return c.field == field.Name }) {
+			settled.Unused = append(settled.Unused, field.Name)
 		}
 	}
 	return settled, nil

@@ -108,7 +108,7 @@ func kindOf(field fieldlist.Field) kind {
 	return found
 }
 
-var wktStart = regexp.MustCompile(`(?i)^((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION) *(Z|M|ZM)? *(\(|EMPTY$)`)
+var wktStart = regexp.MustCompile(`(?i)^(SRID=\d+; *)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION) *(Z|M|ZM)? *(\(|EMPTY$)`)
 
 func (c *column) see(cell sighting, options *TableOptions) {
 	c.values++
@@ -154,6 +154,7 @@ func (c *column) settle(options *TableOptions) error {
 		c.kind = textKind
 		c.warnOfText("number", c.numbers.tally)
 		c.warnOfText("date", c.dates.tally)
+		c.warnOfUnit()
 	}
 	var err error
 	switch c.kind {
@@ -161,9 +162,8 @@ func (c *column) settle(options *TableOptions) error {
 		if err = c.numbers.settle(options.DecimalMark); c.numbers.fractions() && !c.declared {
 			c.kind = decimalKind
 		}
-		if cell := c.numbers.unusualComma(); cell.seen() && !c.declared {
-			c.warning = fmt.Sprintf("%s: line %d: %q in column %q is taken for a number with a decimal comma; "+
-				"DecimalMark (--decimal-mark) says which mark the file has", cell.sheet.name, cell.line, cell.text, c.name)
+		if !c.declared && options.DecimalMark == 0 {
+			c.warnOfCommas()
 		}
 	case dateKind:
 		err = c.dates.settle(options.Dates)
@@ -187,6 +187,8 @@ func (d doubtError) Error() string { return d.why }
 type tally struct {
 	fitting, others int
 	firstOther      sighting
+	// varied says that the others are not all alike, as a mark for no value would be.
+	varied bool
 }
 
 func (t *tally) count(cell sighting, fits bool) {
@@ -194,19 +196,13 @@ func (t *tally) count(cell sighting, fits bool) {
 		t.fitting++
 	} else if t.others++; t.others == 1 {
 		t.firstOther = cell.kept()
+	} else if cell.text != t.firstOther.text {
+		t.varied = true
 	}
 }
 
 // hopeless spares the rest of a column of text from being parsed.
-func (t *tally) hopeless() bool { return t.others > 100 && t.fitting < t.others }
-
-// warnOfText tells of a column that a few cells keep from its type. A code such as 007 is meant as text.
-func (c *column) warnOfText(what string, t tally) {
-	if first := t.firstOther; t.others > 0 && t.fitting > t.others && strings.Trim(first.text, "0123456789") != "" {
-		c.warning = fmt.Sprintf("%s: line %d: column %q is text, because %.40q is no %s; "+
-			"if that stands for no value, say so with Missing (--missing)", first.sheet.name, first.line, c.name, first.text, what)
-	}
-}
+func (t *tally) hopeless() bool { return t.varied && t.others > 100 && t.fitting < t.others }
 
 func (c *column) appendValue(document []byte, cell sighting, options *TableOptions) ([]byte, error) {
 	text := strings.TrimSpace(cell.text)

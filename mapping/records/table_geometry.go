@@ -1,8 +1,10 @@
 package records
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,9 +40,18 @@ func (t *Table) placeGeometry() {
 	}
 }
 
+// sridStart is how PostGIS names the system of its WKT.
+var sridStart = regexp.MustCompile(`(?is)^SRID=(\d+); *(.+)`)
+
 // addPart reads WKT or GeoJSON and, for a field of points, the servers' other spellings.
 func (c *column) addPart(feature *geo.Feature, cell string) (err error) {
 	cell = strings.TrimSpace(cell)
+	if named := sridStart.FindStringSubmatch(cell); named != nil {
+		if crs, err := geo.ParseCRS(named[1]); err != nil || crs != cmp.Or(feature.CRS, geo.WGS84) {
+			return invalid("it is in EPSG:%s, which CRS (--crs) must say too", named[1])
+		}
+		cell = named[2]
+	}
 	value := json.RawMessage(cell)
 	if cell[0] != '{' && cell[0] != '[' {
 		value, _ = json.Marshal(cell)

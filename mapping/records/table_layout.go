@@ -96,6 +96,9 @@ func findDelimiter(sample []byte, options *TableOptions) (rune, error) {
 		if first < 0 || first > 0 && startsAtOnce {
 			continue
 		}
+		if first > 0 && delimiter == options.DecimalMark && parseNumber(strings.Join(rows[first].cells, ","), ',').valid {
+			continue // It is one column of numbers.
+		}
 		alike, several := 0, 0
 		for _, r := range rows[first:] {
 			if len(r.cells) == len(rows[first].cells) {

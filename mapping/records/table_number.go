@@ -113,7 +113,9 @@ type sheetNumbers struct {
 	point, comma numberReading
 	// twoWays is the first cell that is another number with each mark, as 1.234 is.
 	twoWays sighting
-	mark    rune
+	// commaGroups is the first that has commas between its thousands.
+	commaGroups sighting
+	mark        rune
 }
 
 // numberReading is what the cells are with one mark.
@@ -149,6 +151,9 @@ func (s *numberSurvey) see(cell sighting, declared bool, given rune) {
 	in := s.bySheet[len(s.bySheet)-1]
 	in.point.see(point, cell)
 	in.comma.see(comma, cell)
+	if point.grouping == ',' && !in.commaGroups.seen() {
+		in.commaGroups = cell.kept()
+	}
 	if point.valid && comma.valid && point.json != comma.json && !in.twoWays.seen() {
 		in.twoWays = cell.kept()
 	}
@@ -221,16 +226,6 @@ func (s *numberSurvey) settle(given rune) error {
 		}
 	}
 	return nil
-}
-
-// unusualComma is a cell whose comma was taken for a decimal mark in a file that has commas between its cells.
-func (s *numberSurvey) unusualComma() sighting {
-	for _, in := range s.bySheet {
-		if in.mark == ',' && in.sheet.layout.delimiter == ',' && in.point.misfit.seen() {
-			return in.point.misfit
-		}
-	}
-	return sighting{}
 }
 
 func (s *numberSurvey) markIn(sheet *Sheet) rune {

@@ -119,6 +119,7 @@ func (s *Sheet) read(each func(Record) error) error {
 
 func (s *Sheet) feature(r row, likelySize int) (feature geo.Feature, err error) {
 	options := &s.table.options
+	feature.CRS = options.CRS
 	document := append(make([]byte, 0, likelySize+likelySize/4+2), '{')
 	for i, c := range s.columns[:min(len(s.columns), len(r.cells))] {
 		cell, present := s.cell(r, i)
@@ -144,6 +145,6 @@ func (s *Sheet) feature(r row, likelySize int) (feature geo.Feature, err error) 
 		}
 	}
 	document = append(document, '}')
-	feature.Properties, feature.CRS = document, options.CRS
+	feature.Properties = document
 	return feature, options.addPoint(&feature)
 }

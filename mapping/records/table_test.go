@@ -158,6 +158,7 @@ func TestWhatIsAmbiguousNamesTheSettingThatSettlesIt(t *testing.T) {
 		{"a,b\nx,15-Jan-99\n", "no full year", records.TableOptions{Dates: records.DayFirst}, `{"a":"x","b":"1999-01-15"}`},
 		{"name,\nann,\nbo,late\ncy,\n", "line 1 can be a title or the header", records.TableOptions{HeaderLine: 1}, `{"name":"ann"}`},
 		{"name\nLee, Ann\nWu, Bo\n", "--header-line", records.TableOptions{HeaderLine: 1}, `{"name":"Lee, Ann"}`},
+		{"price\n1,5\n2,5\n", "--header-line", records.TableOptions{DecimalMark: ','}, `{"price":1.5}`},
 		{latin, "line 2 is not UTF-8.*--encoding", records.TableOptions{Encoding: "cp1252"}, `{"a":"x","b":"Café"}`},
 	} {
 		_, err := readTable(records.TableOptions{}, test.text)
@@ -221,6 +222,19 @@ func TestAFewOtherCellsInAColumnOfNumbersAreTold(t *testing.T) {
 		mustReadTable(t, records.TableOptions{Missing: []string{"NA"}}, text))
 }
 
+func TestATypeThatMayNotBeMeantIsTold(t *testing.T) {
+	for cells, want := range map[string]string{
+		strings.Repeat("x,NA\n", 200) + "y,7\n": `line 2: column "n" is text, because "NA" is no number`,
+		"x,$12.50\ny,$3\n":                      `"$12.50" has a unit`,
+		"x,5 %\n":                               `"5 %" has a unit`,
+		"x,\"1,2\"\ny,5\n":                      `"1,2" in column "n" is taken for a number with a decimal comma`,
+		"x,\"101,102\"\ny,\"201,202,203\"\n":    `"101,102" in column "n" is taken for one number`,
+	} {
+		assert.Contains(t, mustReadTable(t, records.TableOptions{}, "a,n\n"+cells).warnings, want)
+	}
+	assert.Empty(t, mustReadTable(t, records.TableOptions{}, "a,n\nx,7\ny,seven\nz,eight\n").warnings)
+}
+
 func TestDeclaredTypesOverrideAndABadCellFailsItsRowAlone(t *testing.T) {
 	options := records.TableOptions{Mappings: []byte(`{"properties":{"n":{"type":"long"},"k":{"type":"keyword"},
 		"d":{"type":"date","format":"dd/MM/yyyy"},"o":{"type":"object"}}}`)}
@@ -266,6 +280,9 @@ func TestGeometryFromColumns(t *testing.T) {
 	const shapes = "n,WKT\na,\"LINESTRING(0 0, 1.0 1)\"\n"
 	assert.Equal(t, []string{`{"n":"a"} WKT=LINESTRING (0 0, 1.0 1)`}, mustReadTable(t, with("", ""), shapes).rows)
 	assert.Equal(t, []string{`{"n":"a"} area=LINESTRING (0 0, 1.0 1)`}, mustReadTable(t, with("", "", area), shapes).rows)
+	named := mustReadTable(t, with("", ""), "n,geom\na,SRID=4326;POINT(1 2)\nb,SRID=2154;POINT(1 2)\n").rows
+	assert.Equal(t, `{"n":"a"} geom=POINT (1 2)`, named[0])
+	assert.Contains(t, named[1], "it is in EPSG:2154, which CRS (--crs) must say too")
 	assert.Contains(t, mustReadTable(t, with("", "", area, at), shapes).warnings, "kept as text")
 	assert.Equal(t, []string{`{"n":"a"} at=POINT (2 1)`}, mustReadTable(t, with("", "", at), "n,at\na,\"1,2\"\n").rows)
 	assert.Equal(t, tableResult{rows: []string{`{} at=POINT (2 1)`}}, mustReadTable(t, with("at.lat", "at.lon", at), "at.lat,at.lon\n1,2\n"))

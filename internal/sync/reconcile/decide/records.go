@@ -23,7 +23,7 @@ func (r Rules) documentOnly(record Record) Decision {
 	case r.Operation == Mirror:
 		return Decision{Action: DeleteDocument}
 	case record.Item == ItemEnded, !record.Own && !record.Link:
-		return leave("the subscription has ended; a reset removes its copies")
+		return leave("the subscription has ended, or the item is gone; a reset removes its copies")
 	case !record.HasBase && r.Operation == Publish:
 		return Decision{Action: CreateItem}
 	case !record.HasBase:

@@ -8,7 +8,7 @@ replace github.com/esthread/esthread => ../..
 require (
 	github.com/cenkalti/backoff/v4 v4.3.0
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/esthread/esthread v0.0.0-20261226171040-3ee76da78d06
+	github.com/esthread/esthread v0.0.0-20261231191934-280a98b8d194
 	github.com/stretchr/testify v1.12.1
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0

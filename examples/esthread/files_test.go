@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/esthread/esthread/internal/testkit/servertest"
 )
 
 func gzipped(text string) string {
@@ -83,15 +85,19 @@ func TestWhatIsDeclaredOrMappedOverridesWhatIsInferred(t *testing.T) {
 	assert.Contains(t, slip.stderr, `no column is named "zpi", as the schema has it; the nearest one is "zip"`)
 }
 
-func TestGeometryFromColumnsAndAttributesInANationalGrid(t *testing.T) {
+func TestAPointFromAttributesInANationalGrid(t *testing.T) {
 	r := newWriteRig(t)
+	r.given(`{"_id":"a","p":{"n":"3210000","e":4321000}}`).ok(t, "write", r.Index, "-", "--lat", "p.n", "--lon", "p.e", "--crs", "3035")
+	assert.JSONEq(t, `{"p":{"n":"3210000","e":4321000},"geometry":[10,52]}`, r.Source(r.Index+"/a"))
+}
+
+func TestAShapeFromAColumnInANationalGrid(t *testing.T) {
+	r := newWriteRig(t)
+	servertest.NeedModule(t, r.Server, "spatial")
 	r.given("_id,WKT\na,POINT (700000 6600000)\n").ok(t, "write", r.Expand("@shapes"), "-", "--format", "csv", "--crs", "EPSG:2154")
 	assert.Equal(t, "WKT:geo_shape", r.types(r.Expand("@shapes")))
 	assert.JSONEq(t, `{"WKT":{"type":"Point","coordinates":[3,46.5]}}`, r.Source("@shapes/a"))
 	assert.Equal(t, "_id,WKT\na,POINT (700000 6600000)\n", r.given("").ok(t, "read", r.Expand("@shapes"), "--format", "csv", "--crs", "EPSG:2154"))
-
-	r.given(`{"_id":"a","p":{"n":"3210000","e":4321000}}`).ok(t, "write", r.Index, "-", "--lat", "p.n", "--lon", "p.e", "--crs", "3035")
-	assert.JSONEq(t, `{"p":{"n":"3210000","e":4321000},"geometry":[10,52]}`, r.Source(r.Index+"/a"))
 }
 
 func TestABulkFileUpdatesAndDeletes(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/esthread/esthread/adapter"
+	"github.com/esthread/esthread/internal/testkit/servertest"
 )
 
 const firstRelease = "af9b0e8"
@@ -39,6 +40,7 @@ func buildRelease(t *testing.T, commit string) string {
 // As in a rolling deploy, each release goes on from the other's thread, ledger and entries.
 func TestTheFirstReleaseAndThisOneTakeTurnsAtAChannel(t *testing.T) {
 	r := newSyncRig(t)
+	servertest.NeedModule(t, r.Server, "rest-root") // The first release needs GET /.
 	today, err := os.Executable()
 	require.NoError(t, err)
 	programs := []string{buildRelease(t, firstRelease), today}
